@@ -1,0 +1,1 @@
+"""The catalogue of datasets, the local store, and fetching into it."""

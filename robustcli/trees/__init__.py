@@ -1,0 +1,1 @@
+"""Robust tree learners, as scikit-learn classifiers."""

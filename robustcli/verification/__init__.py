@@ -1,0 +1,1 @@
+"""Exact robustness verification of tree models."""
