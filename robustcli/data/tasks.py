@@ -1,0 +1,48 @@
+"""Cut a binary task from its source and scale it as the paper does."""
+
+from dataclasses import dataclass
+from hashlib import sha256
+
+import numpy as np
+from numpy.typing import NDArray
+
+from robustcli.data.catalogue import Task
+from robustcli.data.store import Store
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """`X` (n_rows, n_features) in [0, 1] and C order, classes `y` of 0 or 1, and a digest of both."""
+
+    X: NDArray[np.float64]
+    y: NDArray[np.int64]
+    fingerprint: str
+
+
+def load_task(task: Task, store: Store) -> Dataset:
+    """Load the task's complete rows in their original order, min-max scaled as a whole. Constant columns become 0."""
+    values, y = _select(task, store)
+    low, high = values.min(axis=0), values.max(axis=0)
+    X = np.subtract(values, low, dtype=np.float64, order="C")
+    X /= np.where(high > low, high - low, 1)  # multiplying by the reciprocal could miss 1 by a rounding
+    return Dataset(X, y, _digest(values, y))
+
+
+def fingerprint(task: Task, store: Store) -> str:
+    """`load_task(task, store).fingerprint`, without building the scaled array."""
+    return _digest(*_select(task, store))
+
+
+def _select(task: Task, store: Store) -> tuple[NDArray, NDArray[np.int64]]:
+    rows = store.read(task.source)
+    keep = np.isin(rows.labels, task.negative + task.positive)
+    if task.source.n_missing:
+        keep &= ~np.isnan(rows.values).any(axis=1)
+    return np.ascontiguousarray(rows.values[keep]), np.isin(rows.labels[keep], task.positive).astype(np.int64)
+
+
+def _digest(values: NDArray, y: NDArray[np.int64]) -> str:
+    digest = sha256(f"{values.dtype}{values.shape}".encode())
+    digest.update(values.data)
+    digest.update(y.data)
+    return digest.hexdigest()[:16]
