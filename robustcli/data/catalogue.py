@@ -27,6 +27,7 @@ class Source:
     openml_id: int
     n_features: int
     class_counts: dict[str, int] = field(hash=False)
+    dropped_classes: tuple[str, ...] = ()  # on OpenML, but not kept in the store
     pair_prefix: str | None = None  # `<prefix>AvB` names the task of class A against class B
     target: str | None = None
     target_first: bool = False
@@ -101,13 +102,13 @@ SOURCES = {
             class_counts=_counts("123456789", 1096, 991, 1614, 1473, 782, 963, 1170, 1011, 861),
             pair_prefix="Japan",
         ),
-        # OpenML has six activities; the store keeps walking and walking upstairs.
         Source(
             name="har",
             openml_id=1478,
             n_features=561,
             target="Class",
             class_counts={"1": 1722, "2": 1544},
+            dropped_classes=("3", "4", "5", "6"),
             pair_prefix="har",
         ),
         Source(name="spambase", openml_id=44, n_features=57, target="class", class_counts={"0": 2788, "1": 1813}),

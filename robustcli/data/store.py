@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -118,7 +119,7 @@ def _write_table(source: Source, rows: Rows, path: Path) -> None:
 
 
 def _write_images(source: Source, rows: Rows, file: str, path: Path) -> None:
-    arrays = {}
+    arrays: dict[str, Any] = {}
     for part, span in _spans(source):
         if part.file == file:
             arrays[f"x{part.suffix}"] = rows.values[span].reshape(-1, *source.image_shape)
