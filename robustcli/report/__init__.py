@@ -1,1 +1,1 @@
-"""Statistics and tables, computed from saved records alone."""
+"""Statistics and tables, from saved records alone."""

@@ -1,0 +1,1 @@
+"""The output folder: what `runner` writes and `report` reads."""

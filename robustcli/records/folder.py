@@ -1,0 +1,155 @@
+"""Reading and writing an output folder."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from pydantic import BaseModel, ValidationError
+
+from robustcli.errors import InputError
+from robustcli.files import write_text
+from robustcli.records.manifest import Manifest
+from robustcli.records.record import FORMAT, METRICS, Record
+from robustcli.records.spreadsheet import to_csv
+
+MANIFEST, RECORDS, RESULTS = "manifest.json", "records.jsonl", "results.csv"
+_RESULT_COLUMNS = (
+    *("dataset", "method", "repeat", "fold", "epsilon", "status"),
+    *METRICS,
+    *("rounds", "test_rows", "random_state", "algorithm", "parameters", "error", "key"),
+)
+
+
+@dataclass(frozen=True)
+class Results:
+    """A manifest and the latest record of each of its jobs, by key."""
+
+    manifest: Manifest
+    records: dict[str, Record]
+    left_out: int = 0  # jobs on disk that the manifest does not ask for
+    damaged: int = 0  # lines that could not be read
+
+    def of(self, row: str, column: str) -> list[Record]:
+        """The records of one cell, in order of repeat and fold."""
+        return [self.records[key] for key in self.manifest.jobs[row, column] if key in self.records]
+
+    def warnings(self) -> Iterator[str]:
+        if self.left_out:
+            yield (
+                f"{self.left_out} saved record(s) belong to other parameters, data, versions or folds. "
+                f"They stay in {RECORDS} and are left out of the table."
+            )
+        if self.damaged:
+            yield f"{self.damaged} damaged line(s) of {RECORDS} are ignored."
+
+
+class _Versioned(BaseModel):
+    format: int
+
+
+@dataclass(frozen=True)
+class Folder:
+    """An output folder. Anyone may read it at any time; a writer holds `lock`."""
+
+    path: Path
+
+    @contextmanager
+    def lock(self) -> Iterator[None]:
+        """Create the folder and keep other runs out. The system frees the lock when its process dies."""
+        lock = FileLock(self.path / ".lock", blocking=False)
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock.acquire()
+        except Timeout:
+            raise InputError(f"Another run is using {self.path}. Wait for it, or choose another --out.") from None
+        except OSError as error:
+            raise InputError(f"Cannot write in {self.path}: {error.strerror}. Choose another --out.") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def read_manifest(self) -> Manifest | None:
+        path = self.path / MANIFEST
+        if not path.is_file():
+            return None
+        text = path.read_bytes()
+        try:
+            _refuse_other_formats(text, path)
+            return Manifest.model_validate_json(text)
+        except ValidationError:
+            raise InputError(
+                f"{path} is damaged or was not written by robust-boost. "
+                f"Move it away and run the experiment again: the jobs saved in {RECORDS} are reused."
+            ) from None
+
+    def write_manifest(self, manifest: Manifest) -> None:
+        write_text(self.path / MANIFEST, manifest.model_dump_json(indent=1) + "\n")
+
+    def read(self, manifest: Manifest | None = None) -> Results:
+        """Match the saved records to the jobs of `manifest`, by default the folder's own."""
+        manifest = manifest or self.read_manifest()
+        if manifest is None:
+            raise InputError(f"There is no {MANIFEST} in {self.path}. Name the output folder of `robust-boost run`.")
+        saved, damaged = {}, 0
+        for line in self._whole_lines().splitlines():
+            try:
+                _refuse_other_formats(line, self.path / RECORDS)
+                record = Record.model_validate_json(line)
+            except ValidationError:
+                damaged += 1
+            else:
+                saved[record.job.key] = record
+        records = {key: saved[key] for jobs in manifest.jobs.values() for key in jobs if key in saved}
+        return Results(manifest, records, left_out=len(saved) - len(records), damaged=damaged)
+
+    @contextmanager
+    def appender(self) -> Iterator[Callable[[Record], None]]:
+        """Yield a function that saves one record at once."""
+        with (self.path / RECORDS).open("ab") as file:
+            file.truncate(len(self._whole_lines()))
+
+            def save(record: Record) -> None:
+                file.write(record.model_dump_json().encode() + b"\n")
+                file.flush()
+
+            yield save
+
+    def write_results(self, results: Results) -> None:
+        """Write results.csv: a row for each finished or failed job of the manifest."""
+        rows = (
+            _result_row(record, cell.column)
+            for cell in results.manifest.cells
+            for record in results.of(cell.row, cell.column)
+        )
+        write_text(self.path / RESULTS, to_csv(_RESULT_COLUMNS, rows))
+
+    def _whole_lines(self) -> bytes:
+        """The records file without the unfinished last line that a killed or still writing run may leave."""
+        path = self.path / RECORDS
+        text = path.read_bytes() if path.is_file() else b""
+        return text[: text.rfind(b"\n") + 1]
+
+
+def _refuse_other_formats(text: bytes, path: Path) -> None:
+    found = _Versioned.model_validate_json(text).format
+    if found != FORMAT:
+        raise InputError(
+            f"{path} has format {found}, and this robust-boost reads format {FORMAT}. "
+            "Use the version that wrote it, or another folder."
+        )
+
+
+def _result_row(record: Record, column: str) -> dict[str, object]:
+    return {
+        **record.job.model_dump(include={"dataset", "repeat", "fold", "epsilon"}),
+        **record.model_dump(include={"status", "random_state", "error"}),
+        **{name: value for name, value in record.metrics.items() if name in _RESULT_COLUMNS},
+        "method": column,
+        "algorithm": record.job.method,
+        "parameters": json.dumps(record.job.parameters),
+        "key": record.job.key,
+    }

@@ -1,0 +1,64 @@
+"""A job, and the record of how it went."""
+
+import json
+from hashlib import sha256
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, model_validator
+
+FORMAT = 1
+"""Version of the records and the manifest. Raise it when an older reader would misread them."""
+
+Parameters = dict[str, bool | int | float | str | None]
+METRICS = ("accuracy", "robust_accuracy", "undecided", "fit_seconds", "verify_seconds")
+
+
+class Saved(BaseModel):
+    """A value that is written to the output folder as JSON."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class Job(Saved):
+    """One method on one fold of one dataset. It holds everything that changes its answer, and nothing else."""
+
+    dataset: str
+    fingerprint: str
+    epsilon: float
+    method: str
+    method_version: str
+    parameters: Parameters
+    folds: int
+    repeat: int
+    fold: int
+    seed: int
+    verifier_version: int
+    budget: int
+
+    @property
+    def key(self) -> str:
+        # Without defaults, so that a new optional field leaves the keys of saved records as they are.
+        fields = self.model_dump(exclude_defaults=True)
+        return sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()[:16]
+
+    def __str__(self) -> str:
+        return f"{self.method} on {self.dataset} (repeat {self.repeat}, fold {self.fold})"
+
+
+class Record(Saved):
+    """A finished or failed job, with the software and hardware that ran it."""
+
+    format: int = FORMAT
+    job: Job
+    status: Literal["ok", "timeout", "error"]
+    metrics: dict[str, int | float] = {}
+    error: str = ""
+    random_state: int
+    versions: dict[str, str]
+    hardware: str
+
+    @model_validator(mode="after")
+    def _has_its_metrics(self) -> Self:
+        if self.status == "ok" and not self.metrics.keys() >= set(METRICS):
+            raise ValueError("a finished job lacks a metric")
+        return self

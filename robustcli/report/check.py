@@ -1,0 +1,66 @@
+"""The reproduction check: are our cells all there, and as near the published ones as the experiment demands?"""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from robustcli.records.folder import Results
+from robustcli.report.scores import collect
+
+_ROUNDING = 1e-9
+
+
+@dataclass(frozen=True)
+class CheckOutcome:
+    passed: bool
+    messages: list[str]
+
+
+def check(results: Results) -> CheckOutcome:
+    """Judge the cells that were asked of this folder. With undecided rows, both ends must be within tolerance."""
+    manifest = results.manifest
+    failures, skipped, compared, fold_counts = [], [], 0, set()
+    exceptions = defaultdict(list)
+    for cell in manifest.cells:
+        scores, title = collect(results, cell), manifest.columns[cell.column].title
+        name = f"{title} on {manifest.rows[cell.row].title}"
+        if scores.shortfall or scores.mean is None or scores.upper is None:
+            failures.append(f"FAIL {name} is missing: {scores.shortfall}.")
+        elif (tolerance := cell.tolerance) is None:
+            continue
+        elif cell.published is None or (published := cell.published.mean) is None:
+            skipped.append(f"Not compared: {name} has no published value.")
+        else:
+            compared += 1
+            fold_counts.add(scores.expected)
+            allowed = f"-{tolerance.below:g} to +{tolerance.above:g}"
+            if tolerance.reason:
+                exceptions[title, allowed, tolerance.reason].append(cell.row)
+            too_low = published - scores.mean > tolerance.below + _ROUNDING
+            if too_low or scores.upper - published > tolerance.above + _ROUNDING:
+                ours = scores.mean if too_low else scores.upper
+                end = "" if scores.mean == scores.upper else f" {'without' if too_low else 'with'} its undecided rows"
+                failures.append(
+                    f"FAIL {name}: {ours:.4f}{end} is {ours - published:+.4f} from the published {published:.4f}; "
+                    f"the tolerance is {allowed}."
+                )
+
+    messages = [
+        f"Exception for {title} on {', '.join(rows)} ({allowed}): {reason}"
+        for (title, allowed, reason), rows in exceptions.items()
+    ]
+    messages += [*skipped, *failures]
+    scope = (
+        f"It covers the {len(manifest.cells)} cell(s) asked of this folder; "
+        f"the whole experiment sets a tolerance for {manifest.cells_with_tolerance}."
+    )
+    if failures:
+        messages.append(f"Check failed: {len(failures)} cell(s) missing or outside their tolerance. {scope}")
+    elif not compared:
+        messages.append(
+            "Check failed: nothing could be checked. No cell here has both a published value and a tolerance; "
+            "see `published` and `check` in the experiment file."
+        )
+    else:
+        folds = " or ".join(map(str, sorted(fold_counts)))
+        messages.append(f"Check passed: {compared} cell(s) of {folds} folds are within their tolerance. {scope}")
+    return CheckOutcome(passed=compared > 0 and not failures, messages=messages)
