@@ -6,9 +6,17 @@ from typing import Annotated
 import typer
 
 from robustcli.cli.common import stderr
+from robustcli.cli.fetch_data import fetch_data
+from robustcli.cli.listing import listing
+from robustcli.cli.run import run
+from robustcli.cli.table import table
 from robustcli.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command("list")(listing)
+app.command("fetch-data")(fetch_data)
+app.command("run")(run)
+app.command("table")(table)
 
 
 def _print_version(wanted: bool) -> None:
@@ -30,6 +38,7 @@ def _options(
 
 def main() -> None:
     """Run the command line. Exit status: 0 success, 1 a job or a check failed, 2 bad input, 130 Ctrl-C."""
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]  # a pipe's default may lack • and ○
     try:
         app(prog_name="robust-boost")
     except (InputError, OSError) as error:

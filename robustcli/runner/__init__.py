@@ -1,1 +1,1 @@
-"""From an experiment file to jobs, and from jobs to saved records."""
+"""Experiment file -> jobs -> dispatch -> saved records."""

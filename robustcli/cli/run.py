@@ -1,0 +1,93 @@
+"""`robust-boost run`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from robustcli.cli.common import DataDir, stderr
+
+if TYPE_CHECKING:
+    from robustcli.data.store import Store
+    from robustcli.records.folder import Folder
+    from robustcli.runner.request import Request
+
+
+def run(
+    experiment: Annotated[str, typer.Argument(metavar="EXPERIMENT", help="A YAML file, or a name from `list`.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The output folder.", show_default="results/<name>")
+    ] = None,
+    dataset: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Run this dataset. Repeatable.")] = None,
+    method: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Run this method. Repeatable.")] = None,
+    repeats: Annotated[int | None, typer.Option(metavar="N", help="Repeats of the cross-validation.")] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Set an experiment key, PARAMETER or METHOD.PARAMETER."),
+    ] = None,
+    jobs: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Jobs at a time.", show_default="all cores")
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would run, and write nothing.")] = False,
+    data_dir: DataDir = None,
+) -> None:
+    """Run an experiment, or resume it, and print its table."""
+    from robustcli.data.store import Store
+    from robustcli.records.folder import Folder
+    from robustcli.runner.request import make_request
+
+    request = make_request(
+        experiment, datasets=dataset or (), methods=method or (), repeats=repeats, settings=settings or ()
+    )
+    store, folder = Store(data_dir), Folder(out or Path("results", request.name))
+    if dry_run:
+        _describe(request, store, folder)
+    else:
+        _carry_out(request, store, folder, jobs)
+
+
+def _describe(request: "Request", store: "Store", folder: "Folder") -> None:
+    from robustcli.runner.run import prepare
+
+    work, experiment = prepare(request, store, folder), request.experiment
+    manifest = work.results.manifest
+    print(f"{request.name}: {experiment.repeats} × {experiment.folds} folds, seed {experiment.seed}")
+    print(f"Verifier budget: {experiment.budget}\nDatasets:")
+    for name in request.datasets:
+        print(f"  {name}: epsilon={manifest.rows[name].epsilon:g}")
+    print("Methods:")
+    for name in request.methods:
+        print(f"  {name}:", ", ".join(f"{key}={value}" for key, value in manifest.columns[name].parameters.items()))
+    if absent := [source.name for source in request.sources if not store.has(source)]:
+        print(f"To fetch first: {', '.join(absent)}")
+    print(work)
+
+
+def _carry_out(request: "Request", store: "Store", folder: "Folder", workers: int | None) -> None:
+    from robustcli.cli.fetch_data import fetch_missing
+    from robustcli.cli.progress import job_progress
+    from robustcli.report.comparison import compare
+    from robustcli.report.render import render, write_tables
+    from robustcli.runner.run import prepare, run_jobs
+
+    fetch_missing(request.sources, store)
+    with folder.lock():
+        work = prepare(request, store, folder)
+        stderr.print(*work.results.warnings(), str(work), sep="\n")
+        try:
+            with job_progress(len(work.jobs)) as show:
+                results = run_jobs(
+                    work,
+                    store,
+                    workers=workers,
+                    on_record=show,
+                    publish=lambda results: write_tables(compare(results), folder.path),
+                )
+        except KeyboardInterrupt:
+            stderr.print("Stopped. Finished jobs are saved: run the same command to go on.")
+            raise
+    print(render(compare(results)), end="", flush=True)
+    stderr.print(f"The records, results.csv and the tables are in {folder.path}.")
+    if failed := sum(results.records[job.key].status != "ok" for job in work.jobs):
+        stderr.print(f"{failed} job(s) failed; results.csv gives each cause. Run the same command to retry them.")
+        raise typer.Exit(1)

@@ -1,0 +1,67 @@
+"""Finding and reading an experiment file."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from robustcli.errors import InputError, unknown_name
+from robustcli.files import BUNDLED
+from robustcli.runner.schema import Experiment
+from robustcli.runner.strict_yaml import parse_yaml
+
+EXPERIMENTS = BUNDLED / "experiments"
+MAX_BYTES = 1_000_000
+
+
+def bundled_experiments() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(EXPERIMENTS.glob("*.yaml"))}
+
+
+def find_experiment(name: str) -> Path:
+    """Resolve a bundled name or a path."""
+    bundled, path = bundled_experiments(), Path(name)
+    if name in bundled:
+        return bundled[name]
+    if path.is_file():
+        return path
+    if path.suffix or path.name != name:
+        raise InputError(f"There is no experiment file {name}. Give a YAML file or one of: {', '.join(bundled)}.")
+    raise unknown_name("experiment", name, bundled)
+
+
+def read_small_file(path: Path) -> bytes:
+    """Read a hand-written file, without swallowing a dataset named by mistake."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    if len(content) > MAX_BYTES:
+        raise InputError(f"{path} is over the limit of {MAX_BYTES:,} bytes. Is it the right file?")
+    return content
+
+
+def read_experiment(path: Path, overrides: Mapping[str, Any] | None = None) -> Experiment:
+    """Read and validate the file, with `overrides` in place of its top-level keys."""
+    overrides = overrides or {}
+    content = parse_yaml(read_small_file(path), str(path))
+    try:
+        return Experiment.model_validate({**content, **overrides} if isinstance(content, dict) else content)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        source = "command line" if problem["loc"] and problem["loc"][0] in overrides else path
+        raise InputError(f"{source}: {describe(problem)}") from None
+
+
+def describe(problem: Mapping[str, Any]) -> str:
+    """Put one of pydantic's errors in a sentence that says where it is."""
+    where = " > ".join(f"item {step + 1}" if isinstance(step, int) else step for step in problem["loc"])
+    if problem["type"] == "value_error":
+        cause = str(problem["ctx"]["error"])
+    elif problem["type"] == "missing":
+        cause = "This key is required."
+    else:
+        cause = f"{problem['msg']} (got {problem['input']!r:.60})."
+    return f"{where}: {cause}" if where else cause

@@ -1,0 +1,90 @@
+"""The registry of methods. Adding a method is adding a row."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from importlib import metadata
+from pkgutil import resolve_name
+from typing import Any
+
+from robustcli.errors import InputError, unknown_name
+from robustcli.records.record import Parameters
+
+GIVEN_BY_THE_JOB = ("epsilon", "random_state")
+
+
+@dataclass(frozen=True)
+class Method:
+    """How to build one kind of model.
+
+    `builder` is the import path of a class or function that returns a scikit-learn classifier. Its signature gives
+    the method's parameters and their defaults. Raise `revision` whenever the same job would fit another model:
+    saved records of other revisions, or of another release of `library`, are then run again.
+    """
+
+    name: str
+    title: str
+    builder: str
+    revision: int
+    summary: str
+    library: str | None = None
+
+    @property
+    def version(self) -> str:
+        return (
+            f"{self.revision}+{self.library}-{metadata.version(self.library)}" if self.library else f"{self.revision}"
+        )
+
+    @property
+    def defaults(self) -> Parameters:
+        return {name: value for name, value in self._arguments.items() if name not in GIVEN_BY_THE_JOB}
+
+    def build(self, parameters: Parameters, *, epsilon: float, random_state: int) -> Any:
+        """Return an unfitted model. An ordinary method is not told epsilon."""
+        threat = {"epsilon": epsilon} if "epsilon" in self._arguments else {}
+        return self._builder(**parameters, **threat, random_state=random_state)
+
+    def validate(self, parameters: Parameters) -> None:
+        """Refuse unknown parameters and bad values, without fitting."""
+        for name in parameters:
+            if name in GIVEN_BY_THE_JOB:
+                raise InputError(
+                    f"{name!r} is not set per method. Use the experiment's `epsilon` (or a dataset's) and `seed`."
+                )
+            if name not in self.defaults:
+                raise unknown_name(f"{self.name} parameter", name, self.defaults)
+        model = self.build(parameters, epsilon=0.0, random_state=0)
+        try:
+            for part in (model, *model.get_params().values()):
+                if hasattr(part, "_validate_params"):
+                    part._validate_params()
+        except ValueError as error:
+            raise InputError(f"Bad parameter for {self.name}: {error}") from None
+
+    @cached_property
+    def _builder(self) -> Callable[..., Any]:
+        return resolve_name(self.builder)
+
+    @cached_property
+    def _arguments(self) -> dict[str, Any]:
+        return {name: argument.default for name, argument in inspect.signature(self._builder).parameters.items()}
+
+
+_ORDINARY = "robustcli.runner.ordinary"
+_ROWS = (
+    Method("fprdt", "FPRDT", "robustcli:FPRDTClassifier", 1, "provably robust tree"),
+    Method("decision-tree", "Decision tree", f"{_ORDINARY}:decision_tree", 1, "ordinary tree", "scikit-learn"),
+    Method("pradaboost", "PRAdaBoost", "robustcli:PRAdaBoostClassifier", 1, "provably robust boosting"),
+    Method("adaboost", "AdaBoost", f"{_ORDINARY}:adaboost", 1, "ordinary boosting (SAMME)", "scikit-learn"),
+    Method("random-forest", "Random forests", f"{_ORDINARY}:random_forest", 1, "ordinary forest", "scikit-learn"),
+)
+METHODS = {method.name: method for method in _ROWS}
+
+
+def find_method(name: str) -> Method:
+    """Look a method up by its name or the paper's spelling, in any letter case."""
+    for method in METHODS.values():
+        if name.casefold() in (method.name, method.title.casefold()):
+            return method
+    raise unknown_name("method", name, METHODS)

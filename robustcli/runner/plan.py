@@ -1,0 +1,125 @@
+"""From a request, and what its folder was asked before, to the folder's new manifest."""
+
+from collections.abc import Iterable
+from itertools import product
+
+from robustcli import verification
+from robustcli.data.catalogue import find_task
+from robustcli.data.store import Store
+from robustcli.data.tasks import fingerprint
+from robustcli.records.manifest import Cell, Column, Manifest, Published, Row, Tolerance
+from robustcli.records.record import Parameters
+from robustcli.runner.methods import METHODS
+from robustcli.runner.request import Request
+from robustcli.runner.schema import DatasetEntry, MethodEntry
+
+
+def plan(request: Request, store: Store, earlier: Manifest | None) -> Manifest:
+    """The requested cells, and those earlier ones that would still be run in just the same way.
+
+    Every row and column is defined afresh, and an earlier cell stays only if that gives it the jobs it had. So no
+    row or column mixes two settings.
+    """
+    rows = _rows(request, store, earlier.rows if earlier else {})
+    columns = _columns(request, earlier.columns if earlier else {})
+    asked = dict.fromkeys(product(request.datasets, request.methods), request.experiment.repeats)
+    if earlier is None:
+        return _manifest(request, rows, columns, asked)
+    before = {(cell.row, cell.column): cell.repeats for cell in earlier.cells}
+    redefined = _manifest(request, rows, columns, before | asked).jobs
+    kept = {pair: before[pair] for pair in before if redefined.get(pair, {}).keys() == earlier.jobs[pair].keys()}
+    return _manifest(request, rows, columns, kept | asked)
+
+
+def _rows(request: Request, store: Store, earlier: dict[str, Row]) -> dict[str, Row]:
+    # What only --dataset named stays in the table; what was taken out of the file leaves it.
+    listed = {entry.name: entry for entry in request.experiment.datasets}
+    extra = {name: DatasetEntry(name=name) for name, row in earlier.items() if not row.listed}
+    rows = {}
+    for name, entry in {**listed, **extra, **listed, **request.datasets}.items():
+        if name not in earlier and name not in request.datasets:
+            continue
+        task, epsilon = find_task(name), request.epsilon(entry)
+        # Data can be absent only in a dry run, or for a row that this run does not touch.
+        last_seen = earlier[name].fingerprint if name in earlier else ""
+        rows[name] = Row(
+            title=name if epsilon == task.epsilon else f"{name} (ε={epsilon:g})",
+            fingerprint=fingerprint(task, store) if store.has(task.source) else last_seen,
+            epsilon=epsilon,
+            listed=name in listed,
+        )
+    return rows
+
+
+def _columns(request: Request, earlier: dict[str, Column]) -> dict[str, Column]:
+    listed = {entry.column: entry for entry in request.experiment.methods}
+    extra = {name: MethodEntry(name=name) for name, column in earlier.items() if not column.listed and name in METHODS}
+    columns = {}
+    for name, entry in {**listed, **extra, **listed, **request.methods}.items():
+        if name in request.methods:
+            columns[name] = _column(entry, request.overrides[name], request.experiment.budget, listed=name in listed)
+        elif name in earlier:  # an untouched column keeps what --set gave it
+            columns[name] = _column(entry, earlier[name].overrides, earlier[name].budget, listed=name in listed)
+    return columns
+
+
+def _column(entry: MethodEntry, overrides: Parameters, budget: int, *, listed: bool) -> Column:
+    method = METHODS[entry.name]
+    parameters = method.defaults | entry.parameters | overrides
+    return Column(
+        title=entry.title,
+        method=method.name,
+        method_version=method.version,
+        parameters=parameters,
+        changed={name: value for name, value in parameters.items() if (name, value) not in method.defaults.items()},
+        overrides=overrides,
+        verifier_version=verification.VERSION,
+        budget=budget,
+        listed=listed,
+    )
+
+
+def _manifest(
+    request: Request, rows: dict[str, Row], columns: dict[str, Column], repeats: dict[tuple[str, str], int]
+) -> Manifest:
+    cells = [
+        Cell(
+            row=row,
+            column=column,
+            repeats=repeats[row, column],
+            published=_published(request, row, rows[row].epsilon, (column, columns[column].title)),
+            tolerance=_tolerance(request, row, column),
+        )
+        for row, column in product(rows, columns)
+        if (row, column) in repeats
+    ]
+    experiment = request.experiment
+    return Manifest(
+        experiment=request.name,
+        folds=experiment.folds,
+        seed=experiment.seed,
+        cells_with_tolerance=len(experiment.datasets) * sum(m.column in experiment.check for m in experiment.methods),
+        rows={cell.row: rows[cell.row] for cell in cells},
+        columns={name: column for name, column in columns.items() if any(cell.column == name for cell in cells)},
+        cells=cells,
+    )
+
+
+def _published(request: Request, dataset: str, epsilon: float, spellings: Iterable[str]) -> Published | None:
+    """The published cell, unless it was measured at another epsilon."""
+    for spelling in spellings:
+        cell = request.published.get((dataset.casefold(), spelling.casefold()))
+        if cell and epsilon == (find_task(dataset).epsilon if cell.epsilon is None else cell.epsilon):
+            return cell
+    return None
+
+
+def _tolerance(request: Request, dataset: str, column: str) -> Tolerance | None:
+    check = request.experiment.check.get(column)
+    if check is None:
+        return None
+    usual = Tolerance(below=check.tolerance, above=check.tolerance)
+    for exception in check.exceptions:
+        if dataset in exception.datasets:
+            return usual.model_copy(update=exception.model_dump(exclude={"datasets"}, exclude_none=True))
+    return usual

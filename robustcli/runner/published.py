@@ -1,0 +1,48 @@
+"""Published cells: a CSV with the columns dataset, method, mean and, optionally, std, verdict and epsilon."""
+
+import csv
+import io
+from collections.abc import Iterable
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from robustcli.errors import InputError
+from robustcli.records.manifest import Published
+from robustcli.runner.experiment import EXPERIMENTS, describe, read_small_file
+
+
+def read_published(names: Iterable[str], folder: Path) -> dict[tuple[str, str], Published]:
+    """Read bundled tables, or files relative to `folder`. The keys are (dataset, method), case-folded."""
+    bundled = {path.stem: path for path in sorted((EXPERIMENTS / "published").glob("*.csv"))}
+    cells = {}
+    for name in names:
+        path = bundled.get(name, folder / name)
+        if not path.is_file():
+            raise InputError(f"`published` names {path}, which is no file. Give a CSV or one of: {', '.join(bundled)}.")
+        cells.update(_read_table(path))
+    return cells
+
+
+def _read_table(path: Path) -> dict[tuple[str, str], Published]:
+    try:
+        reader = csv.DictReader(io.StringIO(read_small_file(path).decode("utf-8-sig"), newline=""), restval="")
+        lines = [(reader.line_num, line) for line in reader]
+    except (UnicodeDecodeError, csv.Error) as error:
+        raise InputError(f"{path} is not CSV in UTF-8: {error}.") from None
+    if not {"dataset", "method", "mean"} <= set(reader.fieldnames or ()):
+        raise InputError(f"{path} needs a first line with the comma-separated columns dataset, method and mean.")
+
+    cells: dict[tuple[str, str], Published] = {}
+    first_method: dict[str, str] = {}  # a paper's verdicts are those of its first column
+    for number, line in lines:
+        dataset, method = line["dataset"].strip().casefold(), line["method"].strip().casefold()
+        if None in line or (dataset, method) in cells:
+            raise InputError(f"{path}, line {number}: too many fields, or a second value for the same cell.")
+        values = {name: line.get(name, "").strip() or None for name in ("mean", "std", "verdict", "epsilon")}
+        values["reference"] = first_method.setdefault(dataset, method)
+        try:
+            cells[dataset, method] = Published.model_validate(values)
+        except ValidationError as error:
+            raise InputError(f"{path}, line {number}: {describe(error.errors()[0])}") from None
+    return cells

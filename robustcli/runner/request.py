@@ -1,0 +1,109 @@
+"""An experiment file and the command line's options, resolved and checked before any work."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from robustcli.data.catalogue import Source, find_task
+from robustcli.errors import InputError, unknown_name
+from robustcli.records.manifest import Published
+from robustcli.records.record import Parameters
+from robustcli.runner.experiment import find_experiment, read_experiment
+from robustcli.runner.methods import METHODS, find_method
+from robustcli.runner.published import read_published
+from robustcli.runner.schema import DatasetEntry, Experiment, MethodEntry, single_value
+from robustcli.runner.strict_yaml import parse_yaml
+
+
+@dataclass(frozen=True)
+class Request:
+    """What one `run` asks for: every one of `methods` on every one of `datasets`."""
+
+    name: str
+    experiment: Experiment
+    datasets: dict[str, DatasetEntry]
+    methods: dict[str, MethodEntry]  # by column
+    overrides: dict[str, Parameters]  # from --set, by column
+    published: dict[tuple[str, str], Published]
+
+    @property
+    def sources(self) -> list[Source]:
+        return list(dict.fromkeys(find_task(name).source for name in self.datasets))
+
+    def epsilon(self, dataset: DatasetEntry) -> float:
+        """The entry's own, else the experiment's, else the paper's."""
+        choices = (dataset.epsilon, self.experiment.epsilon, find_task(dataset.name).epsilon)
+        return next(epsilon for epsilon in choices if epsilon is not None)
+
+
+def make_request(
+    name: str,
+    *,
+    datasets: Sequence[str] = (),
+    methods: Sequence[str] = (),
+    repeats: int | None = None,
+    settings: Sequence[str] = (),
+) -> Request:
+    """Resolve `run`'s arguments. No `datasets` or `methods` means all of the file's."""
+    path = find_experiment(name)
+    values = dict(_parse_setting(setting) for setting in settings)
+    if repeats is not None:
+        values["repeats"] = repeats
+    keys = {key: values.pop(key) for key in Experiment.model_fields if key in values}
+    experiment = read_experiment(path, keys)
+    if "epsilon" in keys:  # the command line outranks the file, a dataset's own epsilon included
+        plain = [DatasetEntry(name=entry.name) for entry in experiment.datasets]
+        experiment = experiment.model_copy(update={"datasets": plain})
+
+    listed = {entry.name: entry for entry in experiment.datasets}
+    named = [DatasetEntry(name=find_task(dataset).name) for dataset in datasets]
+    chosen = [entry for method in methods for entry in _entries_called(method, experiment.methods)]
+    return Request(
+        name=path.stem,
+        experiment=experiment,
+        datasets={entry.name: listed.get(entry.name, entry) for entry in named} or listed,
+        methods={entry.column: entry for entry in chosen or experiment.methods},
+        overrides=_parameter_overrides(values, [*experiment.methods, *chosen]),
+        published=read_published(experiment.published, path.parent),
+    )
+
+
+def _parse_setting(setting: str) -> tuple[str, Any]:
+    key, _, value = setting.rpartition("=")  # a label may hold "="
+    if not key.strip() or not value.strip():
+        raise InputError(f"--set takes KEY=VALUE, such as max_depth=4, not {setting!r}.")
+    return key.strip(), parse_yaml(value, f"--set {setting}")
+
+
+def _entries_called(name: str, entries: Sequence[MethodEntry]) -> list[MethodEntry]:
+    """The entry with this label; else every entry of this method; else the method with its defaults."""
+    labels = {entry.label: entry for entry in entries if entry.label}
+    if labelled := [entry for label, entry in labels.items() if label.casefold() == name.casefold()]:
+        return labelled
+    try:
+        method = find_method(name).name
+    except InputError:
+        raise unknown_name("method", name, [*METHODS, *labels]) from None
+    return [entry for entry in entries if entry.name == method] or [MethodEntry(name=method)]
+
+
+def _parameter_overrides(values: dict[str, Any], entries: Sequence[MethodEntry]) -> dict[str, Parameters]:
+    """Give `parameter` to every entry that has it and then, so that it wins, `method.parameter` to that method."""
+    overrides: dict[str, Parameters] = {entry.column: {} for entry in entries}
+    for key in sorted(values, key=lambda key: "." in key):
+        method, _, parameter = key.rpartition(".")
+        if method:
+            targets = _entries_called(method, entries)
+            if targets[0].column not in overrides:
+                raise InputError(f"--set {key}: {method} is not in this experiment. Add --method {method}.")
+        else:
+            targets = [entry for entry in entries if parameter in METHODS[entry.name].defaults]
+            if not targets:
+                parameters = [name for entry in entries for name in METHODS[entry.name].defaults]
+                raise unknown_name("--set key", key, [*Experiment.model_fields, *parameters])
+        for entry in targets:
+            overrides[entry.column][parameter] = single_value(values[key])
+    for entry in entries:
+        if overrides[entry.column]:
+            METHODS[entry.name].validate(entry.parameters | overrides[entry.column])
+    return overrides

@@ -1,0 +1,149 @@
+"""What an experiment file may say."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from robustcli.data.catalogue import find_task
+from robustcli.errors import InputError, unknown_name
+from robustcli.runner.methods import METHODS, find_method
+from robustcli.verification import DEFAULT_BUDGET
+
+MAX_REPEATS = 1000
+
+
+def _not_a_flag(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise InputError("Expected a number, not yes or no.")
+    return value
+
+
+def single_value(value: Any) -> Any:
+    """Pass on a value that a method parameter may take."""
+    if not (value is None or isinstance(value, int | str) or (isinstance(value, float) and math.isfinite(value))):
+        raise InputError(f"A parameter is one finite number, word, true, false or null, not {value}.")
+    return value
+
+
+def _printable(label: str) -> str:
+    if not label.isprintable():
+        raise InputError("A label is one line of printable text.")
+    return label
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _named(value: Any) -> Any:
+    return {"name": value} if isinstance(value, str) else value
+
+
+def _refuse_repeats(names: Iterable[str], remedy: str) -> None:
+    for name, count in Counter(name.casefold() for name in names).items():
+        if count > 1:
+            raise InputError(f"{name!r} is listed {count} times. {remedy}")
+
+
+Whole = Annotated[int, BeforeValidator(_not_a_flag)]
+Distance = Annotated[float, Field(ge=0), BeforeValidator(_not_a_flag)]
+DatasetName = Annotated[str, AfterValidator(lambda name: find_task(name).name)]
+MethodName = Annotated[str, AfterValidator(lambda name: find_method(name).name)]
+Label = Annotated[str, Field(min_length=1, max_length=40), AfterValidator(_printable)]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True, str_strip_whitespace=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            raise InputError(f"Expected `key: value` lines, with keys from: {', '.join(cls.model_fields)}.")
+        for key in data:
+            if key not in cls.model_fields:
+                raise unknown_name("key", str(key), cls.model_fields)
+        return data
+
+
+class DatasetEntry(_Section):
+    name: DatasetName
+    epsilon: Distance | None = None
+
+
+class MethodEntry(_Section):
+    name: MethodName
+    label: Label | None = None
+    parameters: dict[str, Annotated[Any, AfterValidator(single_value)]] = {}
+
+    @property
+    def column(self) -> str:
+        """What options and results.csv call this entry."""
+        return self.label or self.name
+
+    @property
+    def title(self) -> str:
+        """What tables call it."""
+        return self.label or METHODS[self.name].title
+
+    @model_validator(mode="after")
+    def _valid_parameters(self) -> Self:
+        if self.parameters:  # building the model imports numba and scikit-learn, which `list` need not wait for
+            METHODS[self.name].validate(self.parameters)
+        return self
+
+
+class CheckException(_Section):
+    """Another tolerance on some datasets. A side that is not given keeps the method's."""
+
+    datasets: Annotated[list[DatasetName], BeforeValidator(_listed)] = Field(min_length=1)
+    below: Distance | None = None
+    above: Distance | None = None
+    reason: str = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _changes_a_side(self) -> Self:
+        if self.below is None and self.above is None:
+            raise InputError("An exception needs `above`, `below` or both.")
+        return self
+
+
+class Check(_Section):
+    tolerance: Distance
+    exceptions: list[CheckException] = []
+
+    @model_validator(mode="after")
+    def _one_exception_each(self) -> Self:
+        _refuse_repeats((name for exception in self.exceptions for name in exception.datasets), "Keep one exception.")
+        return self
+
+
+class Experiment(_Section):
+    description: str = ""
+    datasets: list[Annotated[DatasetEntry, BeforeValidator(_named)]] = Field(min_length=1)
+    methods: list[Annotated[MethodEntry, BeforeValidator(_named)]] = Field(min_length=1)
+    epsilon: Distance | None = None
+    folds: Whole = Field(default=5, ge=2, le=100)
+    repeats: Whole = Field(default=5, ge=1, le=MAX_REPEATS)
+    seed: Whole = Field(default=0, ge=0, lt=2**32)
+    budget: Whole = Field(default=DEFAULT_BUDGET, ge=1, lt=2**62)
+    published: Annotated[list[str], BeforeValidator(_listed)] = []
+    check: dict[str, Check] = {}
+
+    @model_validator(mode="after")
+    def _names_are_unambiguous(self) -> Self:
+        _refuse_repeats((entry.name for entry in self.datasets), "List each dataset once.")
+        _refuse_repeats((entry.column for entry in self.methods), "Give each its own `label`.")
+        _refuse_repeats((entry.title for entry in self.methods), "Give each its own `label`.")
+        for entry in self.methods:
+            for other in METHODS.values():
+                if other.name != entry.name and entry.column.casefold() in (other.name, other.title.casefold()):
+                    raise InputError(f"The label {entry.label!r} is the name of another method. Choose another.")
+        columns = [*(entry.column for entry in self.methods), *METHODS]
+        for name in self.check:
+            if name not in columns:
+                raise unknown_name("method under `check`", name, columns)
+        return self

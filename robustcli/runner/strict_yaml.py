@@ -1,0 +1,47 @@
+"""YAML as experiment files and --set use it: plain data, each key once, no aliases."""
+
+import re
+from typing import Any
+
+import yaml
+
+from robustcli.errors import InputError
+
+
+class _Loader(yaml.SafeLoader):
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        if self.check_event(yaml.AliasEvent):  # a few lines of nested aliases can expand to gigabytes
+            raise yaml.MarkedYAMLError(
+                problem="aliases (*name) are not supported; write the value out", problem_mark=self.get_mark()
+            )
+        return super().compose_node(parent, index)
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        mapping = super().construct_mapping(node, deep)
+        seen = set()
+        for key, _ in node.value:
+            if key.value in seen:
+                raise yaml.MarkedYAMLError(
+                    problem=f"the key {key.value!r} appears twice; keep one", problem_mark=key.start_mark
+                )
+            seen.add(key.value)
+        return mapping
+
+
+# YAML 1.1 reads 1e6 and Python's None as text.
+_Loader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"^\d+\.?\d*[eE][-+]?\d+$"), list("0123456789"))
+_Loader.add_implicit_resolver("tag:yaml.org,2002:null", re.compile(r"^[Nn]one$"), list("Nn"))
+
+
+def parse_yaml(text: str | bytes, where: str) -> Any:
+    """Parse one document; `where` names it in errors."""
+    try:
+        return yaml.load(text, _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        cause = ", ".join(filter(None, (error.context, error.problem)))
+        raise InputError(f"{where}{line}: not valid YAML: {cause}.") from None
+    except yaml.reader.ReaderError as error:
+        raise InputError(f"{where}: {error.reason} at position {error.position}. Save it as UTF-8 text.") from None
+    except (ValueError, LookupError, AttributeError, RecursionError) as error:  # PyYAML's, on dates, tags and depth
+        raise InputError(f"{where}: not valid YAML: {error}.") from None
