@@ -34,7 +34,7 @@ def fetch_data(
     store = Store(data_dir)
     failures = _fetch_with_progress(sources, store, server=server, timeout=timeout, retries=retries)
     if failures:
-        stderr.print(f"Not everything arrived. Try again with: {store.fetch_command(map(find_source, failures))}")
+        stderr.print(f"Not fetched: {', '.join(failures)}. Running the command again retries only what failed.")
         raise typer.Exit(1)
     stderr.print(f"The data is in {store.folder}")
 

@@ -74,9 +74,9 @@ def _watched_http(timeout: float, on_bytes: Callable[[int], None]) -> Iterator[N
 
 def _explain(error: BaseException, timeout: float) -> str:
     """Describe the first cause, which the layers above only wrap in their own jargon."""
-    # openml makes its first request while handling a miss in its cache, which is no cause.
-    while (cause := error.__cause__ or error.__context__) and not isinstance(cause, FileNotFoundError):
-        error = cause
+    # requests keeps the error that it wraps among its arguments.
+    while causes := [cause for cause in (error.__cause__, *error.args) if isinstance(cause, BaseException)]:
+        error = causes[0]
     if isinstance(error, TimeoutError):
         return f"the server was silent for {timeout:g} s"
     return f"the download failed ({type(error).__name__}: {error})"

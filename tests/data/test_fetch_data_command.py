@@ -49,7 +49,7 @@ def test_no_name_asks_for_every_source_and_failures_give_status_1(server, store)
     app.command()(fetch_data)
     result = CliRunner().invoke(app, ["--data-dir", str(store.folder), "--retries", "0"])
     assert result.exit_code == 1
-    assert f"fetch-data {' '.join(name for name in SOURCES if name != BANK.name)} --data-dir" in result.stderr
+    assert f"Not fetched: {', '.join(name for name in SOURCES if name != BANK.name)}." in result.stderr
     assert store.locate(BANK) == store.folder
 
 
