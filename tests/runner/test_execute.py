@@ -1,0 +1,90 @@
+import os
+import sys
+
+import cloudpickle
+import dask
+import numpy as np
+import psutil
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn.model_selection import StratifiedKFold
+
+from robustcli import verify
+from robustcli.data.catalogue import find_task
+from robustcli.data.store import Store
+from robustcli.data.tasks import load_task
+from robustcli.records.record import Job
+from robustcli.runner.dispatch import dispatch
+from robustcli.runner.execute import execute, split
+from robustcli.runner.methods import METHODS
+from robustcli.runner.plan import plan
+from robustcli.runner.request import make_request
+
+
+def jobs_of(method, dataset="ionos"):
+    settings = ["n_estimators=3"]
+    request = make_request("quickstart", datasets=[dataset], methods=[method], repeats=2, settings=settings)
+    return list(plan(request, Store(), None).jobs[dataset, method].values())
+
+
+def outcome(record):
+    return record.status, {name: value for name, value in record.metrics.items() if "seconds" not in name}
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_record_is_what_the_library_gives_on_the_papers_fold(method):
+    job = jobs_of(method)[7]
+    record, data = execute(job, Store()), load_task(find_task("ionos"), Store())
+    train, test = list(StratifiedKFold(5, shuffle=True, random_state=1).split(data.X, data.y))[2]
+    model = METHODS[method].build(job.parameters, epsilon=0.2, random_state=record.random_state)
+    model.fit(data.X[train], data.y[train])
+    assert record.status == "ok", record.error
+    assert record.metrics["accuracy"] == pytest.approx(model.score(data.X[test], data.y[test]))
+    assert record.metrics["robust_accuracy"] == verify(model, data.X[test], data.y[test], epsilon=0.2).robust_accuracy
+    assert ("rounds" in record.metrics) == ("n_estimators" in job.parameters)
+
+
+def test_every_field_changes_the_key():
+    job = jobs_of("decision-tree")[0]
+    others = [{**v, "max_depth": 1} if isinstance(v, dict) else v * 2 or 1 for v in job.model_dump().values()]
+    keys = {job.model_copy(update={name: other}).key for name, other in zip(Job.model_fields, others, strict=True)}
+    assert len(keys - {job.key}) == len(Job.model_fields)
+
+
+def test_folds_cover_the_rows_and_seeds_share_no_shuffle():
+    jobs, y = jobs_of("decision-tree"), np.arange(100) % 2
+    assert_array_equal(np.sort(np.concatenate([split(job, y)[1] for job in jobs[:5]])), np.arange(100))
+    reseeded = [job.model_copy(update={"seed": 1}) for job in jobs]
+    assert len({tuple(split(job, y)[1]) for job in jobs + reseeded}) == 20
+
+
+def test_data_that_changes_under_a_run_is_an_error():
+    record = execute(jobs_of("decision-tree")[0].model_copy(update={"fingerprint": "other"}), Store())
+    assert record.status == "error"
+    assert "changed after the run began" in record.error
+
+
+class FatalStore(Store):
+    """Ends the worker that reads the diabetes table, as running out of memory would."""
+
+    def read(self, source):
+        if source.name == "diabetes":
+            os._exit(1)
+        return super().read(source)
+
+
+def test_workers_listen_on_loopback_match_one_process_and_outlive_a_fatal_job():
+    cloudpickle.register_pickle_by_value(sys.modules[__name__])  # workers cannot import a test
+    healthy, fatal = jobs_of("fprdt") + jobs_of("random-forest"), jobs_of("decision-tree", "diabet")[0]
+    records, me = {}, psutil.Process()
+    before = set(me.children())
+    with dask.config.set({"distributed.scheduler.allowed-failures": 0}):
+        for record in dispatch([*healthy, fatal], FatalStore(), workers=2):
+            if not records:
+                sockets = [c for process in [me, *(set(me.children()) - before)] for c in process.net_connections()]
+                assert {c.laddr.ip for c in sockets if c.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
+            records[record.job.key] = record
+    assert "worker process died" in records.pop(fatal.key).error
+    in_process = {record.job.key: outcome(record) for record in dispatch(healthy, Store(), workers=1)}
+    assert {key: outcome(record) for key, record in records.items()} == in_process
+    assert {status for status, _ in in_process.values()} == {"ok"}
