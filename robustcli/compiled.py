@@ -1,0 +1,30 @@
+"""How kernels are compiled and cached."""
+
+from collections.abc import Callable
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from numba import njit
+from numba.extending import register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+@cache
+def _digest(folder: Path) -> str:
+    sources = sorted({*folder.glob("*.py"), *(Path(__file__).parent / "model").glob("*.py")})
+    return sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:8]
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It may use `inner` functions of its own folder and of `model`."""
+    # numba's cache watches the function's own file only, and would keep the old code of a callee edited elsewhere.
+    function.__qualname__ += f"_{_digest(Path(function.__code__.co_filename).parent)}"
+    return cast(Function, njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def inner(function: Function) -> Function:
+    """Compile a function that kernels call. It cannot allocate, and so pays nothing for reference counting."""
+    return cast(Function, register_jitable(_nrt=False, error_model="numpy")(function))

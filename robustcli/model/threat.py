@@ -1,0 +1,64 @@
+"""The threat model: how far the attacker may move each feature."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from robustcli.errors import InputError, unknown_name
+from robustcli.model.arrays import Floats
+
+Epsilon = float | Sequence[Any] | np.ndarray | Mapping[str, Any]
+
+
+class Threat(NamedTuple):
+    """Row `x` may be moved anywhere in the closed box `x - down <= z <= x + up`. A missing cell stays missing."""
+
+    down: Floats
+    up: Floats
+
+
+def make_threat(epsilon: Epsilon, n_features: int, names: Sequence[str] | None = None) -> Threat:
+    """Read `epsilon`: a number, a number or (down, up) pair per feature, or those by column name.
+
+    Columns that a mapping leaves out are frozen.
+    """
+    if hasattr(epsilon, "items") and (isinstance(epsilon, Mapping) or any(isinstance(k, str) for k in epsilon.keys())):  # noqa: SIM118
+        epsilon = _in_column_order(dict(epsilon.items()), names)
+    radii = _as_radii(epsilon)
+    if radii.ndim == 0:
+        radii = np.full((n_features, 2), radii)
+    if radii.shape != (n_features, 2):
+        raise InputError(
+            f"epsilon has {len(radii)} entries for {n_features} features. "
+            "Give one number, or a number or a (down, up) pair for each feature."
+        )
+    if not (np.isfinite(radii) & (radii >= 0)).all():
+        raise InputError("epsilon must be finite and not negative. Give a one-sided radius as (0, up) or (down, 0).")
+    return Threat(radii[:, 0].copy(), radii[:, 1].copy())
+
+
+def _as_radii(epsilon: Any) -> Floats:
+    """Convert to a scalar, or to one (down, up) row per entry."""
+    try:
+        if not np.iterable(epsilon):
+            return np.array(float(epsilon))
+        entries = np.asarray(epsilon) if hasattr(epsilon, "__array__") else epsilon
+        return np.array([entry if np.iterable(entry) else (entry, entry) for entry in entries], float).reshape(
+            len(entries), 2
+        )
+    except (TypeError, ValueError):
+        raise InputError(
+            "epsilon must be a number, a number or a (down, up) pair for each feature, or a mapping by column name; "
+            f"got {epsilon!r:.60}."
+        ) from None
+
+
+def _in_column_order(by_name: Mapping[str, Any], names: Sequence[str] | None) -> list[Any]:
+    if names is None:
+        raise InputError("epsilon names columns, but X has no column names. Pass a DataFrame, or one radius per feature.")
+    known = set(names)
+    for name in by_name:
+        if name not in known:
+            raise unknown_name("column in epsilon", str(name), names)
+    return [by_name.get(name, 0.0) for name in names]

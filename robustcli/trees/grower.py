@@ -1,0 +1,341 @@
+"""Grow one FPRDT: split leaves while that lowers the weight of rows that the whole tree leaves attackable."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from robustcli.compiled import inner, kernel
+from robustcli.model.arrays import Flags, Floats, Ints, Records
+from robustcli.model.ensemble import LEAF, NODE, NUMERIC, Ensemble, single_tree
+from robustcli.model.threat import Threat
+from robustcli.trees.buckets import LANES, MAX_BUCKETS, Buckets, make_buckets
+from robustcli.trees.edges import Edges, find_edges
+from robustcli.trees.histograms import ENTRY, NO_SLOT, UNKNOWN, Histograms, claim, make_histograms, put, toggle
+from robustcli.trees.search import NO_SPLIT, SPLIT, Leaf, find_split, mix
+
+# What growth knows of each node. `pool[start:stop]` are the rows that can reach it.
+_STATE = np.dtype(
+    [
+        ("start", np.int64),
+        ("stop", np.int64),
+        ("parent", np.int64),
+        ("depth", np.int64),
+        ("label", np.int64),
+        ("slot", np.int64),
+        ("next", np.int64),  # in the queue
+        ("searched", np.uint64),  # a checksum of the live rows when it was last searched in vain
+        ("loss", np.int64),  # the tree's loss once this node was made
+    ],
+    align=True,
+)
+_END = -1
+_LEFT, _RIGHT, _BY_VALUE = 1, 2, 4
+_SLOT_ROWS = 48  # below this, counting afresh in the first-level cache beats keeping histograms
+
+
+class Limits(NamedTuple):
+    """When growth stops, and in which order it goes."""
+
+    max_depth: int
+    min_samples_split: int
+    min_samples_leaf: int
+    breadth_first: bool
+
+
+class Grown(NamedTuple):
+    """A tree, and how it fares on its training rows."""
+
+    tree: Ensemble
+    errors: Floats  # attackable share of the weight at the start and after each split
+    attackable: Flags  # (n_rows,), rows of no weight included
+
+
+class _Rows(NamedTuple):
+    labels: Ints
+    weights: Ints
+    copies: Ints  # how many rows each stands for in the size limits
+    wrong: Ints  # E: how many leaves of another label the row can reach
+    tags: Ints  # random numbers, whose sum identifies a set of rows
+    live: Records  # room for a leaf's live rows
+    sides: Ints  # room for the children that each of a leaf's rows can reach
+    bucket_sides: Ints
+
+
+class Grower:
+    """A training set, sorted once for any number of trees."""
+
+    def __init__(self, X: Floats, labels: Ints, n_classes: int, threat: Threat, limits: Limits) -> None:
+        self._buckets = make_buckets(X)
+        self._edges = find_edges(self._buckets, threat)
+        self._histograms = make_histograms(self._buckets, n_classes)
+        self._labels = labels.astype(np.uint32)
+        self._votes = np.eye(n_classes)
+        self._limits = limits
+
+    def grow(self, weights: Ints, copies: Ints, root_label: int, seed: int) -> Grown:
+        """Grow a tree. `weights` are int64 that sum to under 2**62, and are 0 exactly where `copies` are."""
+        nodes, states, wrong = _grow(
+            self._buckets, self._edges, self._histograms, self._limits, self._labels, weights, copies, root_label, seed
+        )
+        tree = single_tree(nodes.copy(), self._votes[states["label"]])
+        return Grown(tree, states["loss"][::2] / weights.sum(), wrong > 0)
+
+
+@kernel
+def _grow(
+    buckets: Buckets,
+    edges: Edges,
+    histograms: Histograms,
+    limits: Limits,
+    labels: Ints,
+    weights: Ints,
+    copies: Ints,
+    root_label: int,
+    seed: int,
+) -> tuple[Records, Records, Ints]:
+    n_rows, n_features = buckets.X.shape
+    rows = _Rows(
+        labels,
+        weights,
+        copies,
+        np.empty(n_rows, np.int64),
+        np.empty(n_rows, np.uint64),
+        np.empty(n_rows, ENTRY),
+        np.empty(n_rows, np.uint8),
+        np.empty(MAX_BUCKETS, np.uint8),
+    )
+    leaf = Leaf(
+        labels,
+        weights,
+        np.zeros(n_rows, np.int64),
+        np.zeros(1, np.int64),
+        np.empty(histograms.counts.shape[1], np.int64),
+        np.empty(n_features),
+        np.empty(n_features),
+        np.empty(MAX_BUCKETS + 1, np.int64),
+        np.empty((2, n_rows)),
+        np.empty((2, n_rows), np.int64),
+        np.empty(1, SPLIT),
+    )
+    nodes, states, pool = np.empty(255, NODE), np.empty(255, _STATE), np.empty(4 * n_rows, np.uint32)
+    holders = np.zeros((len(histograms.logged), 2), np.int64)  # per slot: its node, and its rows (0 when idle)
+    loss = 0
+    for row in range(n_rows):
+        pool[row], rows.tags[row], rows.wrong[row] = row, mix(row), labels[row] != root_label
+        loss += weights[row] * rows.wrong[row]
+    _make_leaf(nodes, states, np.int64(0), np.int64(_END), root_label, np.int64(0), n_rows, loss)
+
+    n_nodes, pooled = 1, n_rows
+    head = tail = 0
+    queued, fruitless = 1, 0
+    while fruitless < queued:
+        at = head
+        head = states[at]["next"]
+        if len(nodes) < n_nodes + 2:
+            nodes, states = _doubled(nodes), _doubled(states)
+        if len(pool) < pooled + n_rows:
+            pool = _doubled(pool)
+        split = _search(buckets, edges, histograms, holders, limits, rows, leaf, nodes, states, pool, at, seed)
+        if split and _mark_sides(buckets, edges, rows, leaf, pool[states[at]["start"] : states[at]["stop"]], limits):
+            pooled = _split(histograms, holders, rows, leaf, nodes, states, pool, at, n_nodes, pooled)
+            first, last, n_nodes, queued, fruitless = n_nodes, n_nodes + 1, n_nodes + 2, queued + 1, 0
+            states[first]["next"] = last
+        else:
+            if states[at]["slot"] != NO_SLOT:
+                holders[states[at]["slot"], 1] = 0
+            if not limits.breadth_first:
+                queued -= 1
+                continue
+            # A split elsewhere may bring this leaf's rows back to life, so it waits for another turn.
+            first, last, fruitless = at, at, fruitless + 1
+        if limits.breadth_first and head != _END:
+            states[tail]["next"], states[last]["next"], tail = first, _END, last
+        else:
+            states[last]["next"], head, tail = head, first, last
+    return nodes[:n_nodes], states[:n_nodes], rows.wrong
+
+
+@kernel
+def _doubled(array: Records) -> Records:
+    larger = np.empty(2 * len(array), array.dtype)
+    for index in range(len(array)):
+        larger[index] = array[index]
+    return larger
+
+
+@inner
+def _make_leaf(
+    nodes: Records, states: Records, at: int, parent: int, label: int, start: int, stop: int, loss: int
+) -> None:
+    node, state = nodes[at], states[at]
+    node["feature"], node["threshold"], node["left"], node["right"] = LEAF, 0.0, 0, 0
+    node["category_set"], node["missing_left"] = NUMERIC, False
+    state["start"], state["stop"], state["parent"], state["label"], state["loss"] = start, stop, parent, label, loss
+    state["depth"] = 0 if parent == _END else states[parent]["depth"] + 1
+    state["slot"], state["next"], state["searched"] = NO_SLOT, _END, 0
+
+
+@inner
+def _search(
+    buckets: Buckets,
+    edges: Edges,
+    histograms: Histograms,
+    holders: Ints,
+    limits: Limits,
+    rows: _Rows,
+    leaf: Leaf,
+    nodes: Records,
+    states: Records,
+    pool: Ints,
+    at: int,
+    seed: int,
+) -> bool:
+    """Look for a split of leaf `at` that lowers the loss."""
+    state = states[at]
+    if state["depth"] >= limits.max_depth:
+        return False
+    label, slot = state["label"], state["slot"]
+    leaf.visit[0] += 1
+    visit, n_live, copies, checksum, revived = leaf.visit[0], 0, 0, np.uint64(0), False
+    for row in pool[state["start"] : state["stop"]]:
+        # A row is live if no other leaf has already lost it.
+        alive = (rows.wrong[row] == (rows.labels[row] != label)) & (rows.weights[row] > 0)
+        put(rows.live, n_live, row, rows.labels[row], rows.weights[row])
+        n_live += alive
+        leaf.live_in[row] = visit * alive
+        copies += rows.copies[row] * alive
+        checksum += rows.tags[row] * np.uint64(alive)
+        if slot != NO_SLOT and histograms.holds[slot, row] != alive:
+            toggle(histograms, slot, row, rows.labels[row], rows.weights[row])
+            revived |= alive
+    if revived:
+        histograms.ceiling[slot] = UNKNOWN
+    if copies < limits.min_samples_split or checksum == state["searched"]:
+        return False
+    state["searched"] = checksum
+    live = rows.live[:n_live]
+    leaf.totals[:] = 0
+    at_stake = 0
+    for entry in live:
+        leaf.totals[entry["label"]] += entry["weight"]
+        at_stake += entry["label"] != label
+    if at_stake == 0:
+        return False
+
+    if slot == NO_SLOT and n_live >= _SLOT_ROWS:
+        slot = _take_slot(histograms, holders, states, at, live)
+    if slot != NO_SLOT:
+        holders[slot, 1] = n_live
+    _find_interval(buckets, leaf, nodes, states, at)
+    find_split(buckets, edges, histograms, slot, leaf, live, label, np.int64(mix(seed + (at << 32)) >> np.uint64(2)))
+    return leaf.best[0]["feature"] != NO_SPLIT
+
+
+@inner
+def _take_slot(histograms: Histograms, holders: Ints, states: Records, at: int, live: Records) -> int:
+    """Take the slot of an idle or much smaller leaf, if there is one."""
+    slot = 0
+    for other in range(len(holders)):
+        if holders[other, 1] < holders[slot, 1]:
+            slot = other
+    if 2 * holders[slot, 1] > len(live):
+        return NO_SLOT
+    if states[holders[slot, 0]]["slot"] == slot:
+        states[holders[slot, 0]]["slot"] = NO_SLOT
+    holders[slot, 0], states[at]["slot"] = at, slot
+    claim(histograms, slot, live)
+    return slot
+
+
+@inner
+def _find_interval(buckets: Buckets, leaf: Leaf, nodes: Records, states: Records, at: int) -> None:
+    """Narrow the training range by the splits above leaf `at`."""
+    for feature in range(len(leaf.lower)):
+        leaf.lower[feature] = buckets.smallest[feature, 0]
+        leaf.upper[feature] = buckets.largest[feature, buckets.sizes[feature] - 1]
+    while states[at]["parent"] != _END:
+        above = nodes[states[at]["parent"]]
+        if above["left"] == at:
+            leaf.upper[above["feature"]] = min(leaf.upper[above["feature"]], above["threshold"])
+        else:
+            leaf.lower[above["feature"]] = max(leaf.lower[above["feature"]], above["threshold"])
+        at = states[at]["parent"]
+
+
+@inner
+def _sides(value: float, down: float, up: float, threshold: float) -> int:
+    return _LEFT * (value - down <= threshold) + _RIGHT * (value + up > threshold)
+
+
+@inner
+def _mark_sides(buckets: Buckets, edges: Edges, rows: _Rows, leaf: Leaf, reach: Ints, limits: Limits) -> bool:
+    """Note the children that each row in `reach` can reach, and tell whether both are large enough."""
+    feature, threshold = leaf.best[0]["feature"], leaf.best[0]["threshold"]
+    down, up = edges.down[feature], edges.up[feature]
+    for bucket in range(buckets.sizes[feature]):
+        sides = _sides(buckets.smallest[feature, bucket], down, up, threshold)
+        agree = sides == _sides(buckets.largest[feature, bucket], down, up, threshold)
+        rows.bucket_sides[bucket] = sides if agree else _BY_VALUE
+    codes, lane = buckets.codes[feature // LANES], np.uint64(feature % LANES)
+    n_left = n_right = 0
+    for position in range(len(reach)):
+        row = reach[position]
+        sides = np.int64(rows.bucket_sides[codes[row, lane]])
+        if sides == _BY_VALUE:
+            sides = _sides(buckets.X[row, feature], down, up, threshold)
+        rows.sides[position] = sides
+        n_left += rows.copies[row] * (sides & _LEFT != 0)
+        n_right += rows.copies[row] * (sides & _RIGHT != 0)
+    leaf.best[0]["left_larger"] = n_left >= n_right
+    return min(n_left, n_right) >= limits.min_samples_leaf
+
+
+@inner
+def _split(
+    histograms: Histograms,
+    holders: Ints,
+    rows: _Rows,
+    leaf: Leaf,
+    nodes: Records,
+    states: Records,
+    pool: Ints,
+    at: int,
+    left: int,
+    pooled: int,
+) -> int:
+    """Give leaf `at` the children `left` and `left + 1`, and return the pool's new length.
+
+    The larger child takes over its parent's rows in place, and its slot.
+    """
+    best, node, state = leaf.best[0], nodes[at], states[at]
+    node["feature"], node["threshold"], node["left"], node["right"] = best["feature"], best["threshold"], left, left + 1
+    large, small, large_side, small_side = left, left + 1, _LEFT, _RIGHT
+    large_label, small_label = best["left_label"], best["right_label"]
+    if not best["left_larger"]:
+        large, small, large_side, small_side = small, large, small_side, large_side
+        large_label, small_label = small_label, large_label
+
+    start, label, slot, loss = state["start"], state["label"], state["slot"], states[left - 1]["loss"]
+    large_stop, small_stop = start, pooled
+    for position in range(state["stop"] - start):
+        row, sides = pool[np.uint64(start + position)], rows.sides[position]
+        in_large, in_small = sides & large_side != 0, sides & small_side != 0
+        pool[np.uint64(large_stop)] = row
+        large_stop += in_large
+        if not in_small and large_label == label:
+            continue
+        pool[np.uint64(small_stop)] = row
+        small_stop += in_small
+        own, before = rows.labels[row], rows.wrong[row]
+        after = before - (own != label) + (in_large and own != large_label) + (in_small and own != small_label)
+        rows.wrong[row] = after
+        loss += rows.weights[row] * (np.int64(after > 0) - np.int64(before > 0))
+        if not in_large and slot != NO_SLOT and histograms.holds[slot, row]:
+            toggle(histograms, slot, row, own, rows.weights[row])
+
+    _make_leaf(nodes, states, large, at, large_label, start, large_stop, loss)
+    _make_leaf(nodes, states, small, at, small_label, pooled, small_stop, loss)
+    state["slot"], states[large]["slot"] = NO_SLOT, slot
+    if slot != NO_SLOT:
+        holders[slot, 0] = large
+    return small_stop

@@ -1,0 +1,155 @@
+"""Provably Robust AdaBoost, of Guo, Teng, Gao and Zhou (ICML 2022)."""
+
+from collections.abc import Iterator
+from copy import copy
+from math import log, sqrt
+from numbers import Integral
+from typing import Any, ClassVar, Literal, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from robustcli.model.arrays import Floats, Ints
+from robustcli.model.ensemble import add_trees
+from robustcli.model.threat import Epsilon
+from robustcli.trees.base import TrainingSet, TreeClassifier, whole_weights
+from robustcli.trees.fprdt import FPRDTClassifier, Growth
+from robustcli.trees.grower import Grower, Grown
+
+# Reweighting leaves the last tree an error of 1/2 but for rounding, and that must not pass for progress.
+_USELESS = 0.5 - 1e-12
+_ACCEPTED_DRAW = 0.49
+_MAX_DRAWS = 30
+
+
+class Round(NamedTuple):
+    """One accepted tree."""
+
+    grown: Grown
+    seed: int
+    error: float  # e_t
+    vote: float  # α_t
+    shrinkage: float  # the factor by which the theorem's bound falls
+
+
+def boost(grower: Grower, data: TrainingSet, rounds: int, resample: bool, rng: np.random.Generator) -> Iterator[Round]:
+    """Yield at least one round. A row gains weight when a tree leaves it attackable."""
+    shares, root_label, total_vote = data.shares, data.majority(), 0.0
+    limit = _ACCEPTED_DRAW if resample else _USELESS
+    for _ in range(rounds):
+        weights = whole_weights(data.copies, shares)
+        for _ in range(_MAX_DRAWS if resample else 1):
+            seed = int(rng.integers(2**31))
+            if resample:
+                drawn = rng.multinomial(data.copies.sum(), weights / weights.sum())
+                grown = grower.grow(drawn, drawn, _majority(data.labels, drawn), seed)
+            else:
+                grown = grower.grow(weights, data.copies, root_label, seed)
+            error = int(weights @ grown.attackable) / int(weights.sum())
+            if error < limit:
+                break
+        if error >= limit:
+            if total_vote == 0:
+                yield Round(grown, seed, error, vote=1.0, shrinkage=1.0)  # a fitted model is never empty
+            return
+        if error == 0:
+            yield Round(grown, seed, error, vote=total_vote + 1, shrinkage=0.0)  # finite, yet it outvotes the rest
+            return
+        vote = 0.5 * log((1 - error) / error)
+        yield Round(grown, seed, error, vote, shrinkage=2 * sqrt(error * (1 - error)))
+        total_vote += vote
+        shares = shares * np.where(grown.attackable, 0.5 / error, 0.5 / (1 - error))  # exp(±α), normalised
+
+
+def _majority(labels: Ints, copies: Ints) -> int:
+    return int(np.bincount(labels, copies).argmax())
+
+
+class PRAdaBoostClassifier(TreeClassifier):
+    """AdaBoost over FPRDT trees, in which a row counts as an error if any point of its box is misclassified.
+
+    Parameters
+    ----------
+    epsilon, growth, max_depth, min_samples_split, min_samples_leaf, random_state
+        As for `FPRDTClassifier`, but growth is depth first by default.
+    n_estimators : int
+        The most rounds. Boosting stops early at a tree with no error, or one with an error of 1/2 or more.
+    sampling : {"reweight", "resample"}
+        Give each tree the rows' weights, or rows drawn by weight. Resampling accepts a tree whose error is under
+        0.49, and stops after 30 draws that give none.
+
+    Attributes
+    ----------
+    estimators_ : list of FPRDTClassifier
+    estimator_weights_ : array of shape (n_rounds,)
+        The votes α_t.
+    estimator_errors_ : array of shape (n_rounds,)
+        Each tree's adversarial error e_t under its round's weights.
+    training_errors_ : array of shape (n_rounds,)
+        The certified adversarial training error after each round: the share of rows for which the trees that are
+        robust on the row do not outvote the rest. The exact error, which `verify` gives, is never higher.
+    training_bounds_ : array of shape (n_rounds,)
+        The theorem's bound on that error, the running product of 2 sqrt(e_t (1 - e_t)).
+    ensemble_ : Ensemble
+        The trees, in the common format.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **FPRDTClassifier._parameter_constraints,
+        "n_estimators": [Interval(Integral, 1, None, closed="left")],
+        "sampling": [StrOptions({"reweight", "resample"})],
+    }
+
+    def __init__(
+        self,
+        epsilon: Epsilon = 0.0,
+        *,
+        n_estimators: int = 100,
+        sampling: Literal["reweight", "resample"] = "reweight",
+        growth: Growth = "depth-first",
+        max_depth: int | None = None,
+        min_samples_split: int = 10,
+        min_samples_leaf: int = 5,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.epsilon = epsilon
+        self.n_estimators = n_estimators
+        self.sampling = sampling
+        self.growth = growth
+        self.max_depth = max_depth
+        self.min_samples_split = min_samples_split
+        self.min_samples_leaf = min_samples_leaf
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Boost. Sample weights that are all whole numbers stand for repeated rows, also in the size limits."""
+        data = self._training_set(X, y, sample_weight)
+        template = self._tree_template()
+        grower = template._grower(data, len(self.classes_))
+        rng = np.random.default_rng(self._seed())
+        weights = whole_weights(data.copies, data.shares)
+        margins = np.zeros(len(weights))
+        self.estimators_, history = [], []
+        for step in boost(grower, data, self.n_estimators, self.sampling == "resample", rng):
+            member = copy(template)._keep(step.grown)
+            member.random_state = step.seed
+            self.estimators_.append(member)
+            margins += np.where(step.grown.attackable, -step.vote, step.vote)
+            history.append((step.vote, step.error, step.shrinkage, weights @ (margins <= 0) / weights.sum()))
+        self.estimator_weights_, self.estimator_errors_, shrinkages, self.training_errors_ = np.array(history).T.copy()
+        self.training_bounds_ = np.cumprod(shrinkages)
+        self.ensemble_ = add_trees([member.ensemble_ for member in self.estimators_], self.estimator_weights_)
+        return self
+
+    def decision_function(self, X: ArrayLike) -> Floats:
+        """Return Σ α_t h_t(x) with h = ±1 for two classes; otherwise each class's votes, (n_rows, n_classes)."""
+        scores = self._evaluate(X)[0]
+        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+
+    def _tree_template(self) -> FPRDTClassifier:
+        template = FPRDTClassifier(**{name: getattr(self, name) for name in FPRDTClassifier._parameter_constraints})
+        for name in ("classes_", "n_features_in_", "feature_names_in_"):
+            if hasattr(self, name):
+                setattr(template, name, getattr(self, name))
+        return template

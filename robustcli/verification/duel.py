@@ -1,0 +1,122 @@
+"""Verification as duels: can the attacker make one rival class beat a row's own class?"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from robustcli.compiled import inner, kernel
+from robustcli.model.arrays import Flags, Floats, Ints
+from robustcli.model.ensemble import LEAF, NUMERIC, Ensemble, goes_left, score_rows, winner
+
+ROBUST, BROKEN, OPEN = 0, 1, 2
+ROUNDING = 2.0**-52
+_GRID = 2.0**-20
+
+
+class Duel(NamedTuple):
+    """The *margin* is `base` plus each tree's leaf in `floors`: how far class `own` leads one rival."""
+
+    own: int
+    base: float
+    floors: Floats  # (n_nodes,): a leaf's margin, or the least of those below a split
+    parents: Ints  # (n_nodes,); -1 at a root
+    safe: float  # above this margin the model itself, rounding and ties included, prefers `own` to the rival
+    scale: float  # no partial sum of the margin is larger
+
+
+class Box(NamedTuple):
+    """The closed box that is left to the attacker around `row`, and room for one point in it."""
+
+    row: Floats
+    low: Floats
+    high: Floats
+    point: Floats  # (1, n_features)
+    scores: Floats  # (1, n_classes)
+
+
+def make_box(n_features: int, n_classes: int) -> Box:
+    """Allocate a box for the kernels to fill."""
+    row, low, high = np.empty((3, n_features))
+    return Box(row, low, high, np.empty((1, n_features)), np.empty((1, n_classes)))
+
+
+@kernel
+def make_duel(model: Ensemble, own: int, rival: int) -> Duel:
+    """Reduce the scores to the margin of `own` over `rival`."""
+    nodes, values = model.nodes, model.values
+    floors, sizes, parents = np.empty(len(nodes)), np.empty(len(nodes)), np.full(len(nodes), -1, np.int32)
+    on_grid = model.cutoff == 0 and _on_grid(model.base[own]) and _on_grid(model.base[rival])
+    for at in range(len(nodes) - 1, -1, -1):
+        left, right = nodes[at]["left"], nodes[at]["right"]
+        if nodes[at]["feature"] == LEAF:
+            floors[at], sizes[at] = values[at, own] - values[at, rival], abs(values[at, own]) + abs(values[at, rival])
+            on_grid = on_grid and _on_grid(values[at, own]) and _on_grid(values[at, rival])
+        else:
+            floors[at], sizes[at] = min(floors[left], floors[right]), max(sizes[left], sizes[right])
+            parents[left] = parents[right] = at
+    handicap = model.cutoff * model.divisor
+    scale = abs(model.base[own]) + abs(model.base[rival]) + abs(handicap)
+    for root in model.roots:
+        scale += sizes[root]
+    # Near 0 rounding decides, and the search must ask the model cell by cell. On a grid, as with equal votes, all
+    # sums are exact and ties are common, so the tie rule settles them at once.
+    safe = 4 * (len(model.roots) + 4) * ROUNDING * scale
+    if on_grid and scale < 2**24:
+        safe = -_GRID / 2 if (own > rival) == model.last_wins_ties else _GRID / 2
+    base = model.base[own] - model.base[rival] + (handicap if own < rival else -handicap)
+    return Duel(own, base, floors, parents, safe, scale)
+
+
+@inner
+def _on_grid(value: float) -> bool:
+    return value / _GRID == np.floor(value / _GRID)
+
+
+@inner
+def open_box(box: Box, row: Floats, down: Floats, up: Floats) -> None:
+    """Set `box` to the whole threat box of `row`."""
+    for feature in range(len(row)):
+        box.row[feature] = row[feature]
+        box.low[feature], box.high[feature] = row[feature] - down[feature], row[feature] + up[feature]
+
+
+@inner
+def sides(node: Any, low: float, high: float, category_sets: Flags) -> tuple[bool, bool]:
+    """Can the interval reach the left child, and the right one? Missing cells and categories cannot be moved."""
+    if low != low or node["category_set"] != NUMERIC:
+        left = goes_left(node, low, category_sets)
+        return left, not left
+    return low <= node["threshold"], high > node["threshold"]
+
+
+@inner
+def narrow(box: Box, feature: int, threshold: float, left: bool) -> None:
+    """Keep the part of `box` on one side of a threshold, if the threshold cuts it."""
+    if box.low[feature] <= threshold < box.high[feature]:
+        if left:
+            box.high[feature] = threshold
+        else:
+            box.low[feature] = np.nextafter(threshold, np.inf)
+
+
+@inner
+def nearest_point(box: Box) -> None:
+    """Set `box.point` to the point of the box that is nearest to the row."""
+    for feature in range(len(box.row)):
+        value = box.row[feature]
+        value = box.low[feature] if value < box.low[feature] else value
+        box.point[0, feature] = box.high[feature] if value > box.high[feature] else value
+
+
+@inner
+def fools(model: Ensemble, box: Box, own: int) -> bool:
+    """Ask the predictor whether `box.point` is misclassified. No attack counts without this."""
+    score_rows(model, box.point, box.scores)
+    return winner(model, box.scores[0]) != own
+
+
+@inner
+def copy_into(target: Floats, source: Floats) -> None:
+    """Copy a vector; slice assignment would allocate."""
+    for index in range(len(source)):
+        target[index] = source[index]

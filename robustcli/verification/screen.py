@@ -1,0 +1,77 @@
+"""The cheap first pass, which settles most rows: each tree's worst leaf as a bound, then a greedy attack."""
+
+import numpy as np
+
+from robustcli.compiled import inner, kernel
+from robustcli.model.arrays import Floats, Ints
+from robustcli.model.ensemble import LEAF, NUMERIC, Ensemble
+from robustcli.model.threat import Threat
+from robustcli.verification.duel import (
+    BROKEN,
+    OPEN,
+    ROBUST,
+    Box,
+    Duel,
+    copy_into,
+    fools,
+    narrow,
+    nearest_point,
+    open_box,
+    sides,
+)
+
+
+@kernel
+def screen(model: Ensemble, duel: Duel, box: Box, X: Floats, threat: Threat, rows: Ints, adversarial: Floats) -> Ints:
+    """Return ROBUST, BROKEN or OPEN for each of `rows`, and write the attacks into `adversarial`."""
+    verdicts = np.full(len(rows), OPEN, np.int8)
+    stack = np.empty(len(model.nodes), np.uint32)
+    for index, row in enumerate(rows):
+        open_box(box, X[row], threat.down, threat.up)
+        bound = duel.base
+        for root in model.roots:
+            bound += duel.floors[_worst_leaf(model, duel, box, root, stack)]
+        if bound > duel.safe:
+            verdicts[index] = ROBUST
+            continue
+        for root in model.roots:
+            _move_into(model, duel, box, _worst_leaf(model, duel, box, root, stack))
+        nearest_point(box)
+        if fools(model, box, duel.own):
+            verdicts[index] = BROKEN
+            copy_into(adversarial[row], box.point[0])
+    return verdicts
+
+
+@inner
+def _worst_leaf(model: Ensemble, duel: Duel, box: Box, root: int, stack: Ints) -> int:
+    """Find the reachable leaf of least margin, skipping subtrees that hold nothing worse than one already found."""
+    nodes, floors = model.nodes, duel.floors
+    worst, least, waiting, at = root, np.inf, 0, root
+    while True:
+        node = nodes[at]
+        if node["feature"] != LEAF and floors[at] < least:
+            feature = np.uint32(node["feature"])
+            left, right = sides(node, box.low[feature], box.high[feature], model.category_sets)
+            if left and right:
+                left = floors[node["left"]] <= floors[node["right"]]
+                stack[waiting] = node["right"] if left else node["left"]
+                waiting += 1
+            at = node["left"] if left else node["right"]
+            continue
+        if floors[at] < least:
+            worst, least = at, floors[at]
+        if waiting == 0 or least == floors[root]:
+            return worst
+        waiting -= 1
+        at = stack[waiting]
+
+
+@inner
+def _move_into(model: Ensemble, duel: Duel, box: Box, at: int) -> None:
+    child = np.int64(at)
+    while duel.parents[child] >= 0:
+        above = model.nodes[duel.parents[child]]
+        if above["category_set"] == NUMERIC:
+            narrow(box, above["feature"], above["threshold"], above["left"] == child)
+        child = np.int64(duel.parents[child])

@@ -1,0 +1,220 @@
+"""Exact search: halve the box at a disputed threshold until every part is proved safe or one holds an attack."""
+
+import numpy as np
+
+from robustcli.compiled import inner, kernel
+from robustcli.model.arrays import Floats, Ints, Records
+from robustcli.model.ensemble import Ensemble
+from robustcli.model.threat import Threat
+from robustcli.verification.duel import (
+    BROKEN,
+    OPEN,
+    ROBUST,
+    ROUNDING,
+    Box,
+    Duel,
+    copy_into,
+    fools,
+    narrow,
+    nearest_point,
+    open_box,
+)
+from robustcli.verification.forest import (
+    CUT,
+    N_CUTS,
+    N_NODES,
+    N_TREES,
+    Cuts,
+    Forest,
+    keep_tolls,
+    restrict,
+)
+from robustcli.verification.relaxation import Relaxation, margin_at_point, most_disputed, relax, steer, step_tolls
+
+# One halving on the way to the present box: what it replaced, and what is left to try.
+_BRANCH = np.dtype(
+    [
+        ("threshold", np.float64),
+        ("low", np.float64),
+        ("high", np.float64),
+        ("feature", np.int64),
+        ("n_ruled_out", np.int64),
+        ("left", np.bool_),
+        ("other_side_waits", np.bool_),
+    ],
+    align=True,
+)
+import os
+_FIRST_STEPS = int(os.environ.get("FS", 100))
+_STEPS = int(os.environ.get("ST", 20))
+_PATIENCE = int(os.environ.get("PA", 5))
+_AIM = float(os.environ.get("AIM", 0.01))
+_RATE = float(os.environ.get("RATE", 1.0))
+
+
+@kernel
+def search(
+    model: Ensemble,
+    duel: Duel,
+    box: Box,
+    cuts: Cuts,
+    forest: Forest,
+    relaxation: Relaxation,
+    X: Floats,
+    threat: Threat,
+    rows: Ints,
+    budgets: Ints,
+    adversarial: Floats,
+) -> Ints:
+    """Return ROBUST, BROKEN or OPEN for each of `rows`, spending `budgets` and writing attacks into `adversarial`."""
+    verdicts = np.empty(len(rows), np.int8)
+    branches = np.empty(len(cuts.cuts) + 1, _BRANCH)
+    row_cuts = np.empty(len(cuts.cuts), CUT)
+    ruled_out = np.empty(len(model.nodes), np.uint32)
+    for index, row in enumerate(rows):
+        open_box(box, X[row], threat.down, threat.up)
+        # A row starts from nothing, so that its verdict does not depend on the rows before it.
+        forest.tolls[:] = 0.0
+        forest.ruled_out[:] = False
+        verdicts[index], budgets[row] = _search_row(
+            model, duel, box, cuts, forest, relaxation, branches, row_cuts, ruled_out, budgets[row]
+        )
+        if verdicts[index] == BROKEN:
+            copy_into(adversarial[row], box.point[0])
+    return verdicts
+
+
+@inner
+def _search_row(
+    model: Ensemble,
+    duel: Duel,
+    box: Box,
+    cuts: Cuts,
+    forest: Forest,
+    relaxation: Relaxation,
+    branches: Records,
+    row_cuts: Records,
+    ruled_out: Ints,
+    budget: int,
+) -> tuple[int, int]:
+    depth, n_ruled_out, candidates, steps = 0, 0, cuts.cuts, _FIRST_STEPS
+    while budget > 0:
+        settled, visits = restrict(model, duel, cuts.of_node, candidates, box, forest)
+        if depth == 0:
+            candidates = row_cuts[: forest.sizes[N_CUTS]]
+            for cut in range(len(candidates)):
+                candidates[cut] = forest.cuts[cut]
+        verdict, slack, taken = _examine(model, duel, box, forest, relaxation, settled, steps)
+        budget -= visits + taken * forest.sizes[N_NODES]
+        steps = _STEPS
+        if verdict == BROKEN:
+            return BROKEN, budget
+        if verdict == OPEN:
+            keep_tolls(model, forest)
+            n_ruled_out = _rule_out(forest, slack, ruled_out, n_ruled_out)
+            cut = most_disputed(forest, relaxation.refunds)
+            left, both = relaxation.met[2 * cut], True
+            for root in forest.roots[: forest.sizes[N_TREES]]:
+                no_left, no_right = forest.nodes[root + 1]["cost"] > slack, forest.nodes[forest.nodes[root]["right"]]["cost"] > slack
+                if no_left or no_right:
+                    branch = branches[depth]
+                    forced = forest.cuts[forest.nodes[root]["cut"]]
+                    if box.low[forced["feature"]] <= forced["threshold"] < box.high[forced["feature"]]:
+                        _descend(box, branch, forced, no_right, False, n_ruled_out)
+                        depth, both = depth + 1, False
+            if both:
+                _descend(box, branches[depth], forest.cuts[cut], left, True, n_ruled_out)
+                depth += 1
+            continue
+        while True:
+            if depth == 0:
+                return ROBUST, budget
+            branch = branches[depth - 1]
+            box.low[branch["feature"]], box.high[branch["feature"]] = branch["low"], branch["high"]
+            if branch["other_side_waits"]:
+                break
+            depth -= 1
+        while n_ruled_out > branch["n_ruled_out"]:
+            n_ruled_out -= 1
+            forest.ruled_out[ruled_out[n_ruled_out]] = False
+        branch["other_side_waits"] = False
+        narrow(box, branch["feature"], branch["threshold"], not branch["left"])
+    return OPEN, budget
+
+
+@inner
+def _descend(box: Box, branch: Records, cut: Records, left: bool, both: bool, n_ruled_out: int) -> None:
+    feature = np.int64(cut["feature"])
+    branch["feature"], branch["threshold"], branch["left"] = feature, cut["threshold"], left
+    branch["low"], branch["high"] = box.low[feature], box.high[feature]
+    branch["other_side_waits"], branch["n_ruled_out"] = both, n_ruled_out
+    narrow(box, feature, cut["threshold"], left)
+
+
+@inner
+def _examine(
+    model: Ensemble, duel: Duel, box: Box, forest: Forest, relaxation: Relaxation, settled: float, steps: int
+) -> tuple[int, float, int]:
+    """Try to settle the box without halving it. Return the verdict, the bound's distance from safety, and the steps."""
+    if settled == np.inf:
+        return ROBUST, 0.0, 0
+    if forest.sizes[N_TREES] == 0:
+        nearest_point(box)
+        return BROKEN if settled <= duel.safe and fools(model, box, duel.own) else ROBUST, 0.0, 0
+    best, rate, stalled, step = -np.inf, _RATE, 0, 0
+    while True:
+        step += 1
+        bound, tolls = relax(forest, relaxation)
+        rounding = 4 * forest.sizes[N_NODES] * ROUNDING * (tolls + duel.scale) if tolls > 0 else 0.0
+        slack = duel.safe + rounding - (settled + bound)
+        length = steer(forest, relaxation)
+        if slack < 0:
+            return ROBUST, 0.0, step
+        margin = settled + margin_at_point(forest, relaxation.met)
+        if margin <= duel.safe:
+            _place_point(box, forest, relaxation)
+            if fools(model, box, duel.own):
+                return BROKEN, 0.0, step
+        if step > steps or length == 0:
+            return OPEN, slack + 4 * forest.sizes[N_NODES] * ROUNDING * duel.scale, step
+        improved = bound > best
+        best, stalled = max(best, bound), 0 if improved else stalled + 1
+        if stalled == _PATIENCE:
+            rate, stalled = rate / 2, 0
+        step_tolls(forest, rate * (slack + _AIM * duel.scale) / length, improved)
+        if step == steps:
+            for node in forest.nodes[: forest.sizes[N_NODES]]:
+                node["toll"] = node["best_toll"]
+
+
+@inner
+def _place_point(box: Box, forest: Forest, relaxation: Relaxation) -> None:
+    """Set `box.point` to the point nearest to the row that reaches the same leaves as the relaxation's point."""
+    nearest_point(box)
+    nodes = forest.nodes
+    for root in forest.roots[: forest.sizes[N_TREES]]:
+        at = np.int64(root)
+        while nodes[at]["right"] != 0:
+            cut, left = forest.cuts[nodes[at]["cut"]], relaxation.met[2 * nodes[at]["cut"]]
+            if left != (box.point[0, cut["feature"]] <= cut["threshold"]):
+                box.point[0, cut["feature"]] = cut["threshold"] if left else np.nextafter(cut["threshold"], np.inf)
+            at = at + 1 if left else np.int64(nodes[at]["right"])
+
+
+@inner
+def _rule_out(forest: Forest, slack: float, ruled_out: Ints, count: int) -> int:
+    """Mark the subtrees whose cheapest path alone would lift the bound to safety. Turn each `cost` into that lift."""
+    nodes = forest.nodes
+    for root in forest.roots[: forest.sizes[N_TREES]]:
+        nodes[root]["cost"] = 0.0
+    for at in range(forest.sizes[N_NODES]):
+        if nodes[at]["right"] == 0:
+            continue
+        lift, left, right = nodes[at]["cost"], nodes[at + 1], nodes[nodes[at]["right"]]
+        cheaper = min(left["cost"], right["cost"])
+        for child in (left, right):
+            child["cost"] = np.inf if lift > slack else lift + (child["cost"] - cheaper)
+            if lift <= slack < child["cost"] and not forest.ruled_out[child["origin"]]:
+                forest.ruled_out[child["origin"]], ruled_out[count] = True, child["origin"]
+                count += 1
+    return count
