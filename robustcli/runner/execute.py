@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from importlib.metadata import version
-from time import perf_counter
+from time import perf_counter, process_time
 from typing import Any
 
 import numpy as np
@@ -80,13 +80,16 @@ def _measure(job: Job, dataset: Dataset) -> dict[str, float]:
 
 @contextmanager
 def _timed(metrics: dict[str, float], name: str) -> Iterator[None]:
-    """Time the block, less what numba spent compiling or loading kernels: a warm-up might not reach them all."""
+    """Measure the block's CPU time, which a busy machine does not stretch.
+
+    The share that numba spent compiling or loading kernels is left out: a warm-up might not reach them all.
+    """
     compiling: list[float] = []
     with install_timer("numba:compiler_lock", compiling.append):
-        start = perf_counter()
+        start, cpu_start = perf_counter(), process_time()
         yield
-        elapsed = perf_counter() - start
-    metrics[name] = round(elapsed - sum(compiling), 6)
+        elapsed, cpu = perf_counter() - start, process_time() - cpu_start
+    metrics[name] = round(cpu * (1 - sum(compiling) / elapsed), 6)
 
 
 def _record(job: Job, **outcome: Any) -> Record:

@@ -227,7 +227,13 @@ def _search(
     if slot != NO_SLOT:
         holders[slot, 1] = n_live
     _find_interval(buckets, leaf, nodes, states, at)
-    find_split(buckets, edges, histograms, slot, leaf, live, label, np.int64(mix(seed + (at << 32)) >> np.uint64(2)))
+    to_beat = leaf.totals[label]
+    if at == 0:
+        # In boosting the root's label need not be the heaviest class. A split that cannot beat that class alone is
+        # only a poor way of relabelling the root.
+        for total in leaf.totals:
+            to_beat = max(to_beat, total)
+    find_split(buckets, edges, histograms, slot, leaf, live, to_beat, np.int64(mix(seed + (at << 32)) >> np.uint64(2)))
     return leaf.best[0]["feature"] != NO_SPLIT
 
 

@@ -60,11 +60,11 @@ def mix(value: int) -> np.uint64:
 
 @inner
 def find_split(
-    buckets: Buckets, edges: Edges, histograms: Histograms, slot: int, leaf: Leaf, live: Records, label: int, seed: int
+    buckets: Buckets, edges: Edges, histograms: Histograms, slot: int, leaf: Leaf, live: Records, to_beat: int, seed: int
 ) -> None:
-    """Write into `leaf.best` the split that keeps most weight, if that is strictly more than `label` keeps now."""
+    """Write into `leaf.best` the split that keeps most weight, if that is strictly more than `to_beat`."""
     best = leaf.best[0]
-    best["kept"], best["turn"], best["feature"] = leaf.totals[label], np.uint64(0), NO_SPLIT
+    best["kept"], best["turn"], best["feature"] = to_beat, np.uint64(0), NO_SPLIT
     ceiling = histograms.ceiling[slot]
     if slot == NO_SLOT:
         ceiling[:] = UNKNOWN
