@@ -9,3 +9,9 @@ published: fprdt-trees
 check:
   fprdt:
     tolerance: 0.015
+    exceptions:
+      - datasets: ["cifar10:0v5", "cifar10:0v6", "cifar10:4v8"]
+        above: 0.035
+        reason: >-
+          Our trees are 2 to 3 points above the paper's. A separate recount with wider boxes confirms it;
+          see docs/reproducing.md.

@@ -6,10 +6,14 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import numpy as np
 from numba import njit
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# numba compiles a callee again for each integer type or literal, and adds signed to unsigned in floating point.
+as_int = cast(Callable[[Any], int], np.int64)
 
 
 @cache

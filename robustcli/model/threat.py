@@ -23,8 +23,9 @@ def make_threat(epsilon: Epsilon, n_features: int, names: Sequence[str] | None =
 
     Columns that a mapping leaves out are frozen.
     """
-    if hasattr(epsilon, "items") and (isinstance(epsilon, Mapping) or any(isinstance(k, str) for k in epsilon.keys())):  # noqa: SIM118
-        epsilon = _in_column_order(dict(epsilon.items()), names)
+    entries = dict(epsilon.items()) if hasattr(epsilon, "items") else {}  # a pandas Series may be keyed by name too
+    if isinstance(epsilon, Mapping) or any(isinstance(key, str) for key in entries):
+        epsilon = _in_column_order(entries, names)
     radii = _as_radii(epsilon)
     if radii.ndim == 0:
         radii = np.full((n_features, 2), radii)
@@ -44,9 +45,8 @@ def _as_radii(epsilon: Any) -> Floats:
         if not np.iterable(epsilon):
             return np.array(float(epsilon))
         entries = np.asarray(epsilon) if hasattr(epsilon, "__array__") else epsilon
-        return np.array([entry if np.iterable(entry) else (entry, entry) for entry in entries], float).reshape(
-            len(entries), 2
-        )
+        pairs = [entry if np.iterable(entry) else (entry, entry) for entry in entries]
+        return np.array(pairs, float).reshape(len(pairs), 2)
     except (TypeError, ValueError):
         raise InputError(
             "epsilon must be a number, a number or a (down, up) pair for each feature, or a mapping by column name; "
@@ -56,7 +56,9 @@ def _as_radii(epsilon: Any) -> Floats:
 
 def _in_column_order(by_name: Mapping[str, Any], names: Sequence[str] | None) -> list[Any]:
     if names is None:
-        raise InputError("epsilon names columns, but X has no column names. Pass a DataFrame, or one radius per feature.")
+        raise InputError(
+            "epsilon names columns, but X has no column names. Pass a DataFrame, or one radius per feature."
+        )
     known = set(names)
     for name in by_name:
         if name not in known:

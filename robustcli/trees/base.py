@@ -73,8 +73,8 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):
         return evaluate(self.ensemble_, as_table(validate_data(self, X, dtype=np.float64, reset=False)))
 
     def _training_set(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) -> TrainingSet:
+        self.__dict__.pop("ensemble_", None)  # a fit that fails must not leave old trees beside new columns
         self._validate_params()
-        vars(self).pop("ensemble_", None)  # a fit that fails must not leave old trees beside new columns or classes
         table, targets = validate_data(self, X, y, dtype=np.float64)
         if targets.dtype.kind not in "biu":
             check_classification_targets(targets)
@@ -86,7 +86,9 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):
         if sample_weight is not None:
             weights = _check_sample_weight(sample_weight, table, dtype=np.float64, ensure_non_negative=True)
             if not weights.all():
-                table, labels, copies, shares, weights = (a[weights > 0] for a in (table, labels, copies, shares, weights))
+                table, labels, copies, shares, weights = (
+                    a[weights > 0] for a in (table, labels, copies, shares, weights)
+                )
             if not len(weights):
                 raise InputError("Every sample weight is zero. Give at least one row a positive weight.")
             if (weights == np.floor(weights)).all() and weights.sum() < _MAX_COPIES:

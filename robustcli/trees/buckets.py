@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robustcli.compiled import inner, kernel
+from robustcli.compiled import as_int, inner, kernel
 from robustcli.model.arrays import Floats, Ints
 
 LANES = 8  # features stored side by side: one cache line of X, and enough independent additions to fill the CPU
@@ -73,7 +73,7 @@ def _number_distinct(X: Floats, bits: Ints, codes: Ints, seen: Floats) -> Ints:
                 slot = (bits[row, feature] * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(64 - _HASH_BITS)
                 code = table[lane, slot]
                 if seen[feature, code] != X[row, feature] and sizes[feature] <= seen.shape[1]:
-                    code = np.uint8(_look_up(table[lane], np.int64(slot), seen[feature], sizes[feature], X[row, feature]))
+                    code = np.uint8(_look_up(table[lane], as_int(slot), seen[feature], sizes[feature], X[row, feature]))
                     if seen[feature, code] != X[row, feature]:
                         overflowed += 1
                         sizes[feature] += 1
@@ -87,12 +87,12 @@ def _number_distinct(X: Floats, bits: Ints, codes: Ints, seen: Floats) -> Ints:
 
 @inner
 def _look_up(table: Ints, slot: int, seen: Floats, size: int, value: float) -> int:
-    """Return the code of `value`, adding it if there is room. Code 0 also marks an empty slot, so it is never stored."""
+    """Return the code of `value`, adding it if there is room. Code 0 marks an empty slot, so is never stored."""
     if size > 0 and seen[0] == value:
         return 0
     while table[slot] != 0:
         if seen[table[slot]] == value:
-            return np.int64(table[slot])
+            return as_int(table[slot])
         slot = (slot + 1) % len(table)
     if size == len(seen):
         return 0

@@ -66,12 +66,16 @@ class FPRDTClassifier(TreeClassifier):
         """Grow the tree. Sample weights that are all whole numbers stand for repeated rows, also in the size limits."""
         data = self._training_set(X, y, sample_weight)
         weights = whole_weights(data.copies, data.shares)
-        return self._keep(self._grower(data, len(self.classes_)).grow(weights, data.copies, data.majority(), self._seed()))
+        return self._keep(
+            self._grower(data, len(self.classes_)).grow(weights, data.copies, data.majority(), self._seed())
+        )
 
     def _grower(self, data: TrainingSet, n_classes: int) -> Grower:
         sizes = (self.max_depth or _NO_LIMIT, self.min_samples_split, self.min_samples_leaf)
         depth, split, leaf = (min(int(size), _NO_LIMIT) for size in sizes)
-        return Grower(data.X, data.labels, n_classes, data.threat, Limits(depth, split, leaf, self.growth == "breadth-first"))
+        return Grower(
+            data.X, data.labels, n_classes, data.threat, Limits(depth, split, leaf, self.growth == "breadth-first")
+        )
 
     def _keep(self, grown: Grown) -> Self:
         self.ensemble_, self.training_errors_ = grown.tree, grown.errors

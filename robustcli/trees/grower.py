@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robustcli.compiled import inner, kernel
+from robustcli.compiled import as_int, inner, kernel
 from robustcli.model.arrays import Flags, Floats, Ints, Records
 from robustcli.model.ensemble import LEAF, NODE, NUMERIC, Ensemble, single_tree
 from robustcli.model.threat import Threat
@@ -30,7 +30,7 @@ _STATE = np.dtype(
 )
 _END = -1
 _LEFT, _RIGHT, _BY_VALUE = 1, 2, 4
-_SLOT_ROWS = 48  # below this, counting afresh in the first-level cache beats keeping histograms
+_SLOT_ROWS = 96  # below this, counting afresh in the first-level cache beats keeping histograms
 
 
 class Limits(NamedTuple):
@@ -118,12 +118,12 @@ def _grow(
         np.empty(1, SPLIT),
     )
     nodes, states, pool = np.empty(255, NODE), np.empty(255, _STATE), np.empty(4 * n_rows, np.uint32)
-    holders = np.zeros((len(histograms.logged), 2), np.int64)  # per slot: its node, and its rows (0 when idle)
+    holders = np.zeros((len(histograms.logged), 2), np.int64)  # per slot: its node, and its rows (0 once done with)
     loss = 0
     for row in range(n_rows):
         pool[row], rows.tags[row], rows.wrong[row] = row, mix(row), labels[row] != root_label
         loss += weights[row] * rows.wrong[row]
-    _make_leaf(nodes, states, np.int64(0), np.int64(_END), root_label, np.int64(0), n_rows, loss)
+    _make_leaf(nodes, states, as_int(0), as_int(_END), root_label, as_int(0), n_rows, loss)
 
     n_nodes, pooled = 1, n_rows
     head = tail = 0
@@ -141,9 +141,9 @@ def _grow(
             first, last, n_nodes, queued, fruitless = n_nodes, n_nodes + 1, n_nodes + 2, queued + 1, 0
             states[first]["next"] = last
         else:
-            if states[at]["slot"] != NO_SLOT:
-                holders[states[at]["slot"], 1] = 0
             if not limits.breadth_first:
+                if states[at]["slot"] != NO_SLOT:
+                    holders[states[at]["slot"], 1] = 0
                 queued -= 1
                 continue
             # A split elsewhere may bring this leaf's rows back to life, so it waits for another turn.
@@ -233,13 +233,13 @@ def _search(
         # only a poor way of relabelling the root.
         for total in leaf.totals:
             to_beat = max(to_beat, total)
-    find_split(buckets, edges, histograms, slot, leaf, live, to_beat, np.int64(mix(seed + (at << 32)) >> np.uint64(2)))
+    find_split(buckets, edges, histograms, slot, leaf, live, to_beat, as_int(mix(seed + (at << 32)) >> np.uint64(2)))
     return leaf.best[0]["feature"] != NO_SPLIT
 
 
 @inner
 def _take_slot(histograms: Histograms, holders: Ints, states: Records, at: int, live: Records) -> int:
-    """Take the slot of an idle or much smaller leaf, if there is one."""
+    """Take the slot of a finished or much smaller leaf, if there is one."""
     slot = 0
     for other in range(len(holders)):
         if holders[other, 1] < holders[slot, 1]:
@@ -286,7 +286,7 @@ def _mark_sides(buckets: Buckets, edges: Edges, rows: _Rows, leaf: Leaf, reach: 
     n_left = n_right = 0
     for position in range(len(reach)):
         row = reach[position]
-        sides = np.int64(rows.bucket_sides[codes[row, lane]])
+        sides = as_int(rows.bucket_sides[codes[row, lane]])
         if sides == _BY_VALUE:
             sides = _sides(buckets.X[row, feature], down, up, threshold)
         rows.sides[position] = sides
@@ -335,7 +335,7 @@ def _split(
         own, before = rows.labels[row], rows.wrong[row]
         after = before - (own != label) + (in_large and own != large_label) + (in_small and own != small_label)
         rows.wrong[row] = after
-        loss += rows.weights[row] * (np.int64(after > 0) - np.int64(before > 0))
+        loss += rows.weights[row] * (as_int(after > 0) - as_int(before > 0))
         if not in_large and slot != NO_SLOT and histograms.holds[slot, row]:
             toggle(histograms, slot, row, own, rows.weights[row])
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from robustcli.compiled import inner
+from robustcli.compiled import as_int, inner
 from robustcli.model.arrays import Floats, Ints, Records
 from robustcli.trees.buckets import LANES, Buckets
 from robustcli.trees.edges import Edges
@@ -60,7 +60,14 @@ def mix(value: int) -> np.uint64:
 
 @inner
 def find_split(
-    buckets: Buckets, edges: Edges, histograms: Histograms, slot: int, leaf: Leaf, live: Records, to_beat: int, seed: int
+    buckets: Buckets,
+    edges: Edges,
+    histograms: Histograms,
+    slot: int,
+    leaf: Leaf,
+    live: Records,
+    to_beat: int,
+    seed: int,
 ) -> None:
     """Write into `leaf.best` the split that keeps most weight, if that is strictly more than `to_beat`."""
     best = leaf.best[0]
@@ -83,7 +90,7 @@ def find_split(
             if counted != feature // LANES:
                 counted = feature // LANES
                 index = refresh(histograms, slot, counted, buckets.codes[counted], live)
-            ceiling[feature] = _ceiling(buckets, edges, histograms.counts[index], feature, leaf)
+            ceiling[feature] = _ceiling(buckets, edges, histograms.counts[index], feature, leaf, highest)
             if ceiling[feature] > highest:
                 highest, favourite = ceiling[feature], feature
 
@@ -131,26 +138,40 @@ def _sum_tail(weights: Ints, first: int, size: int, tail: Ints) -> None:
 
 
 @inner
-def _ceiling(buckets: Buckets, edges: Edges, counts: Ints, feature: int, leaf: Leaf) -> int:
-    """Bound the weight kept by any split on `feature` that keeps some on both sides."""
+def _sum(weights: Ints, first: int, stop: int) -> int:
+    total = 0
+    for bucket in range(np.uint64(first), np.uint64(stop)):
+        total += weights[bucket]
+    return total
+
+
+@inner
+def _ceiling(buckets: Buckets, edges: Edges, counts: Ints, feature: int, leaf: Leaf, enough: int) -> int:
+    """Bound the weight kept by any split on `feature` that keeps some on both sides; loosely if under `enough`."""
     first_right, tail = edges.first_right[feature], leaf.tail
-    ceiling = 0
-    for right in range(len(leaf.totals)):
-        if leaf.totals[right] == 0:
-            continue
-        _sum_tail(counts[right, feature % LANES], np.int64(first_right[0]), buckets.sizes[feature], tail)
-        for left in range(len(leaf.totals)):
-            if leaf.totals[left] == 0 or not _worth_trying(leaf.totals, left, right, ceiling):
+    size, stop, ceiling = buckets.sizes[feature], edges.separable[feature], 0
+    for left in range(len(leaf.totals)):
+        weights = counts[left, feature % LANES]
+        most_left = _sum(weights, as_int(0), stop) if leaf.totals[left] > 0 else 0
+        for right in range(len(leaf.totals)):
+            if most_left == 0 or not _worth_trying(leaf.totals, left, right, ceiling):
                 continue
-            weights = counts[left, feature % LANES]
-            first, stop = 0, edges.separable[feature]
-            while first < stop and weights[np.uint64(first)] == 0:
+            first = 0
+            while weights[np.uint64(first)] == 0:
                 first += 1
+            others = counts[right, feature % LANES]
+            most_right = _sum(others, as_int(first_right[first]), size)
+            if most_right == 0:
+                continue
+            if most_left + most_right < enough:
+                ceiling = max(ceiling, most_left + most_right)
+                continue
+            _sum_tail(others, as_int(first_right[first]), size, tail)
             head = 0
-            for bucket in range(first, stop):
-                head += weights[np.uint64(bucket)]
-                beyond = tail[first_right[np.uint64(bucket)]]
-                if beyond == 0:
+            for bucket in range(np.uint64(first), np.uint64(stop)):
+                head += weights[bucket]
+                beyond = tail[first_right[bucket]]
+                if beyond == 0 or most_left + beyond <= ceiling:
                     break
                 ceiling = max(ceiling, head + beyond)
     return ceiling
@@ -174,7 +195,7 @@ def _sweep(
     down, up, sliver = edges.down[feature], edges.up[feature], edges.sliver[feature]
     lower, upper = leaf.lower[feature], leaf.upper[feature]
     weights = counts[left, feature % LANES]
-    _sum_tail(counts[right, feature % LANES], np.int64(0), size, tail)
+    _sum_tail(counts[right, feature % LANES], as_int(0), size, tail)
 
     stop, head, highest, favourite, favourite_head = 0, 0, -1, -1, 0
     while stop < size and smallest[stop] + up + sliver < upper:
@@ -193,7 +214,7 @@ def _sweep(
             continue
         if bucket >= 0:
             first_edge, last_edge, own = smallest[bucket] + up, largest[bucket] + up, weights[bucket]
-            first = np.int64(first_right[bucket])
+            first = as_int(first_right[bucket])
         else:
             first_edge, last_edge, own, first = lower, lower, 0, 0
             while first < size and largest[first] - down <= lower + sliver:
@@ -205,11 +226,11 @@ def _sweep(
         n_left, n_right, last = 1, 0, first
         leaf.found_weights[0, 0] = own
         if first_edge != last_edge:
-            n_left = _gather(buckets, leaf, live, feature, left, bucket, bucket + 1, np.int64(0))
+            n_left = _gather(buckets, leaf, live, feature, left, bucket, bucket + 1, as_int(0))
         while last < size and smallest[last] - down <= last_edge + sliver:
             last += 1
         if tail[first] > tail[last]:
-            n_right = _gather(buckets, leaf, live, feature, right, first, last, np.int64(1))
+            n_right = _gather(buckets, leaf, live, feature, right, first, last, as_int(1))
         kept, passed = before + tail[first], 0
         for position in range(n_left):
             edge = first_edge if first_edge == last_edge else leaf.found_values[0, position] + up
@@ -276,7 +297,7 @@ def _centre(buckets: Buckets, edges: Edges, counts: Ints, leaf: Leaf, live: Reco
                 continue
             found, leaf.found_values[0, 0] = 1, smallest[bucket]
             if smallest[bucket] != largest[bucket]:
-                found = _gather(buckets, leaf, live, feature, np.int64(ANY_CLASS), bucket, bucket + 1, np.int64(0))
+                found = _gather(buckets, leaf, live, feature, as_int(ANY_CLASS), bucket, bucket + 1, as_int(0))
             for value in leaf.found_values[0, :found]:
                 if value + offset > beyond:
                     end = min(end, value + offset)

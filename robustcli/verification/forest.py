@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robustcli.compiled import inner
+from robustcli.compiled import as_int, inner
 from robustcli.model.arrays import Flags, Floats, Ints, Records
 from robustcli.model.ensemble import LEAF, Ensemble
 from robustcli.verification.duel import Box, Duel, sides
@@ -81,7 +81,9 @@ def make_forest(model: Ensemble, cuts: Cuts) -> Forest:
 
 
 @inner
-def restrict(model: Ensemble, duel: Duel, of_node: Ints, candidates: Records, box: Box, forest: Forest) -> tuple[float, int]:
+def restrict(
+    model: Ensemble, duel: Duel, of_node: Ints, candidates: Records, box: Box, forest: Forest
+) -> tuple[float, int]:
     """Fill `forest` for `box`. Return the margin of the base and the settled trees, and the nodes visited.
 
     `candidates` are sorted cuts that include all those still open.
@@ -89,7 +91,7 @@ def restrict(model: Ensemble, duel: Duel, of_node: Ints, candidates: Records, bo
     nodes, stack = forest.nodes, forest.stack
     settled, size, n_trees, visits = duel.base, 0, 0, 0
     for root in model.roots:
-        first, waiting, at = size, 0, np.int64(root)
+        first, waiting, at = size, 0, as_int(root)
         while True:
             source = model.nodes[at]
             visits += 1
@@ -98,7 +100,7 @@ def restrict(model: Ensemble, duel: Duel, of_node: Ints, candidates: Records, bo
                 feature = np.uint32(source["feature"])
                 left, right = sides(source, box.low[feature], box.high[feature], model.category_sets)
                 if left != right:
-                    at = np.int64(source["left"] if left else source["right"])
+                    at = as_int(source["left"] if left else source["right"])
                     continue
             node = nodes[size]
             node["origin"], node["cut"], node["right"] = at, at, 0
@@ -106,7 +108,7 @@ def restrict(model: Ensemble, duel: Duel, of_node: Ints, candidates: Records, bo
             if not ends:
                 stack[waiting] = size - 1
                 waiting += 1
-                at = np.int64(source["left"])
+                at = as_int(source["left"])
                 continue
             node["margin"] = np.inf if forest.ruled_out[at] else duel.floors[at]
             # Close the splits whose right side is done. One whose two leaves are the same becomes that leaf.
@@ -119,7 +121,7 @@ def restrict(model: Ensemble, duel: Duel, of_node: Ints, candidates: Records, bo
             if waiting == 0:
                 break
             nodes[stack[waiting - 1]]["right"] = size
-            at = np.int64(model.nodes[nodes[stack[waiting - 1]]["origin"]]["right"])
+            at = as_int(model.nodes[nodes[stack[waiting - 1]]["origin"]]["right"])
         if size == first + 1:
             settled, size = settled + nodes[first]["margin"], first
         else:

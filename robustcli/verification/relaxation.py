@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robustcli.compiled import inner
-from robustcli.model.arrays import Flags, Floats, Ints
+from robustcli.compiled import as_int, inner
+from robustcli.model.arrays import Flags, Floats
 from robustcli.verification.forest import N_CUTS, N_NODES, N_TREES, Forest
 
 _MOMENTUM = 0.7
@@ -32,7 +32,9 @@ class Relaxation(NamedTuple):
 def make_relaxation(forest: Forest) -> Relaxation:
     """Allocate once for all rows."""
     n_sides = 2 * len(forest.cuts) + 1
-    return Relaxation(np.empty(n_sides), np.empty(n_sides, np.bool_), np.empty(n_sides), np.zeros(len(forest.nodes), np.bool_))
+    return Relaxation(
+        np.empty(n_sides), np.empty(n_sides, np.bool_), np.empty(n_sides), np.zeros(len(forest.nodes), np.bool_)
+    )
 
 
 @inner
@@ -84,7 +86,9 @@ def steer(forest: Forest, relaxation: Relaxation) -> float:
     length = 0.0
     for at in range(forest.sizes[N_NODES]):
         node = forest.nodes[at]
-        drift = _MOMENTUM * node["drift"] + (np.float64(relaxation.on_path[at]) - np.float64(relaxation.met[node["side"]]))
+        drift = _MOMENTUM * node["drift"] + (
+            np.float64(relaxation.on_path[at]) - np.float64(relaxation.met[node["side"]])
+        )
         drift = drift if (drift > 0) | (node["toll"] > 0) else 0.0
         node["drift"], relaxation.on_path[at] = drift, False
         length += drift * drift
@@ -117,7 +121,7 @@ def margin_at_point(forest: Forest, met: Flags) -> float:
 def most_disputed(forest: Forest, refunds: Floats) -> int:
     """Choose the cut to branch on: the one with most tolls for branches that contradict each other across it."""
     n_cuts = forest.sizes[N_CUTS]
-    chosen, highest, first = np.int64(forest.nodes[0]["cut"]), 0.0, 0
+    chosen, highest, first = as_int(forest.nodes[0]["cut"]), 0.0, 0
     while first < n_cuts:
         stop, rightwards, leftwards = first, 0.0, 0.0
         while stop < n_cuts and forest.cuts[stop]["feature"] == forest.cuts[first]["feature"]:

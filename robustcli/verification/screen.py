@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from robustcli.compiled import inner, kernel
+from robustcli.compiled import as_int, inner, kernel
 from robustcli.model.arrays import Floats, Ints
 from robustcli.model.ensemble import LEAF, NUMERIC, Ensemble
 from robustcli.model.threat import Threat
@@ -69,9 +69,9 @@ def _worst_leaf(model: Ensemble, duel: Duel, box: Box, root: int, stack: Ints) -
 
 @inner
 def _move_into(model: Ensemble, duel: Duel, box: Box, at: int) -> None:
-    child = np.int64(at)
+    child = as_int(at)
     while duel.parents[child] >= 0:
         above = model.nodes[duel.parents[child]]
         if above["category_set"] == NUMERIC:
             narrow(box, above["feature"], above["threshold"], above["left"] == child)
-        child = np.int64(duel.parents[child])
+        child = as_int(duel.parents[child])

@@ -1,8 +1,10 @@
 """Exact search: halve the box at a disputed threshold until every part is proved safe or one holds an attack."""
 
+from typing import Any
+
 import numpy as np
 
-from robustcli.compiled import inner, kernel
+from robustcli.compiled import as_int, inner, kernel
 from robustcli.model.arrays import Floats, Ints, Records
 from robustcli.model.ensemble import Ensemble
 from robustcli.model.threat import Threat
@@ -44,12 +46,10 @@ _BRANCH = np.dtype(
     ],
     align=True,
 )
-import os
-_FIRST_STEPS = int(os.environ.get("FS", 100))
-_STEPS = int(os.environ.get("ST", 20))
-_PATIENCE = int(os.environ.get("PA", 5))
-_AIM = float(os.environ.get("AIM", 0.01))
-_RATE = float(os.environ.get("RATE", 1.0))
+_FIRST_STEPS = 100  # on the tolls, for a row's whole box
+_STEPS = 20  # for a part of it, which inherits tolls
+_PATIENCE = 5  # steps without a better bound before their size is halved
+_AIM = 0.01  # steps aim this share of the margin's range beyond safety, or they would vanish on approach
 
 
 @kernel
@@ -112,19 +112,12 @@ def _search_row(
         if verdict == OPEN:
             keep_tolls(model, forest)
             n_ruled_out = _rule_out(forest, slack, ruled_out, n_ruled_out)
-            cut = most_disputed(forest, relaxation.refunds)
-            left, both = relaxation.met[2 * cut], True
-            for root in forest.roots[: forest.sizes[N_TREES]]:
-                no_left, no_right = forest.nodes[root + 1]["cost"] > slack, forest.nodes[forest.nodes[root]["right"]]["cost"] > slack
-                if no_left or no_right:
-                    branch = branches[depth]
-                    forced = forest.cuts[forest.nodes[root]["cut"]]
-                    if box.low[forced["feature"]] <= forced["threshold"] < box.high[forced["feature"]]:
-                        _descend(box, branch, forced, no_right, False, n_ruled_out)
-                        depth, both = depth + 1, False
-            if both:
-                _descend(box, branches[depth], forest.cuts[cut], left, True, n_ruled_out)
-                depth += 1
+            forced = _follow_forced(box, forest, slack, branches[depth:], n_ruled_out)
+            if forced == 0:
+                cut = most_disputed(forest, relaxation.refunds)
+                _descend(box, branches[depth], forest.cuts[cut], relaxation.met[2 * cut], n_ruled_out)
+                branches[depth]["other_side_waits"] = True
+            depth += max(forced, 1)
             continue
         while True:
             if depth == 0:
@@ -143,11 +136,24 @@ def _search_row(
 
 
 @inner
-def _descend(box: Box, branch: Records, cut: Records, left: bool, both: bool, n_ruled_out: int) -> None:
-    feature = np.int64(cut["feature"])
+def _follow_forced(box: Box, forest: Forest, slack: float, branches: Records, n_ruled_out: int) -> int:
+    """Where one side of a tree's root is ruled out, take the other. Return how many halvings that made."""
+    nodes, count = forest.nodes, 0
+    for root in forest.roots[: forest.sizes[N_TREES]]:
+        cut = forest.cuts[nodes[root]["cut"]]
+        no_left, no_right = nodes[root + 1]["cost"] > slack, nodes[nodes[root]["right"]]["cost"] > slack
+        if (no_left or no_right) and box.low[cut["feature"]] <= cut["threshold"] < box.high[cut["feature"]]:
+            _descend(box, branches[count], cut, no_right, n_ruled_out)
+            count += 1
+    return count
+
+
+@inner
+def _descend(box: Box, branch: Any, cut: Any, left: bool, n_ruled_out: int) -> None:
+    feature = as_int(cut["feature"])
     branch["feature"], branch["threshold"], branch["left"] = feature, cut["threshold"], left
     branch["low"], branch["high"] = box.low[feature], box.high[feature]
-    branch["other_side_waits"], branch["n_ruled_out"] = both, n_ruled_out
+    branch["other_side_waits"], branch["n_ruled_out"] = False, n_ruled_out
     narrow(box, feature, cut["threshold"], left)
 
 
@@ -161,7 +167,7 @@ def _examine(
     if forest.sizes[N_TREES] == 0:
         nearest_point(box)
         return BROKEN if settled <= duel.safe and fools(model, box, duel.own) else ROBUST, 0.0, 0
-    best, rate, stalled, step = -np.inf, _RATE, 0, 0
+    best, rate, stalled, step = -np.inf, 1.0, 0, 0
     while True:
         step += 1
         bound, tolls = relax(forest, relaxation)
@@ -193,12 +199,12 @@ def _place_point(box: Box, forest: Forest, relaxation: Relaxation) -> None:
     nearest_point(box)
     nodes = forest.nodes
     for root in forest.roots[: forest.sizes[N_TREES]]:
-        at = np.int64(root)
+        at = as_int(root)
         while nodes[at]["right"] != 0:
             cut, left = forest.cuts[nodes[at]["cut"]], relaxation.met[2 * nodes[at]["cut"]]
             if left != (box.point[0, cut["feature"]] <= cut["threshold"]):
                 box.point[0, cut["feature"]] = cut["threshold"] if left else np.nextafter(cut["threshold"], np.inf)
-            at = at + 1 if left else np.int64(nodes[at]["right"])
+            at = at + 1 if left else as_int(nodes[at]["right"])
 
 
 @inner

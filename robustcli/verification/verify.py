@@ -90,7 +90,9 @@ def decide(model: Ensemble, X: Floats, labels: Ints, threat: Threat, budget: int
     """Return each row's verdict, its attack and its unattacked prediction. `X` comes from `as_table`."""
     categorical = model.nodes["feature"][model.nodes["category_set"] != NUMERIC]
     if (threat.down[categorical] + threat.up[categorical]).any():
-        raise InputError("epsilon moves a column of categories, which have no distance. Give that column a radius of 0.")
+        raise InputError(
+            "epsilon moves a column of categories, which have no distance. Give that column a radius of 0."
+        )
     predicted = evaluate(model, X)[1]
     verdicts = np.where(predicted == labels, ROBUST, BROKEN)
     adversarial = np.full(X.shape, np.nan)
@@ -125,7 +127,9 @@ def _read_rows(model: Any, X: Any) -> tuple[Floats, list[str] | None]:
     names = [str(name) for name in X.columns] if hasattr(X, "columns") else None
     trained_on = list(model.feature_names_in_) if hasattr(model, "feature_names_in_") else None
     if names and trained_on and names != trained_on:
-        raise InputError("X's columns are not those the model was fitted on, in order. Pass X[model.feature_names_in_].")
+        raise InputError(
+            "X's columns are not those the model was fitted on, in order. Pass X[model.feature_names_in_]."
+        )
     missing = "allow-nan" if get_tags(model).input_tags.allow_nan else True
     table = as_table(check_array(X, dtype=np.float64, ensure_all_finite=missing, input_name="X"))
     if table.shape[1] != model.n_features_in_:

@@ -1,0 +1,73 @@
+"""What every one of our classifiers promises."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn.base import clone
+from sklearn.datasets import load_iris
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from robustcli import FPRDTClassifier, PRAdaBoostClassifier, verify
+from tests.folds import first_fold
+
+MODELS = [FPRDTClassifier(0.05), PRAdaBoostClassifier(0.05)]
+
+
+@parametrize_with_checks([*MODELS, FPRDTClassifier(), PRAdaBoostClassifier()])
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.fixture(params=MODELS, ids=lambda model: type(model).__name__)
+def model(request):
+    return clone(request.param).set_params(random_state=0)
+
+
+def test_text_labels_frames_pipelines_and_pickles(model):
+    iris = load_iris(as_frame=True)
+    X, y = iris.data, pd.Series(iris.target_names[iris.target])
+    pipeline = make_pipeline(MinMaxScaler().set_output(transform="pandas"), model)
+    search = GridSearchCV(pipeline, {f"{pipeline.steps[-1][0]}__max_depth": [1, 3]}).fit(X, y)
+    restored = pickle.loads(pickle.dumps(search.best_estimator_))
+    assert_array_equal(restored.predict(X), search.predict(X))
+    assert verify(restored[-1], restored[0].transform(X), y, 0.05).robust_accuracy > 0.8
+
+
+def test_whole_weights_stand_for_repeated_rows(model):
+    X, y, X_test, *_ = first_fold("diabet")
+    counts = np.random.default_rng(0).integers(4, size=len(y))
+    repeated = clone(model).fit(X.repeat(counts, axis=0), y.repeat(counts))
+    assert_array_equal(model.fit(X, y, counts).predict_proba(X_test), repeated.predict_proba(X_test))
+
+
+@pytest.mark.parametrize("scale", [2.0**-1000, 2.0**-10, 2.0**1000])
+def test_the_scale_of_other_weights_does_not_matter(model, scale):
+    X, y, X_test, *_ = first_fold("diabet")
+    weights = np.where(y == 1, 2.5, 0.5)
+    expected = clone(model).fit(X, y, weights).predict(X_test)
+    assert_array_equal(model.fit(X, y, weights * scale).predict(X_test), expected)
+    assert expected.mean() > clone(model).fit(X, y).predict(X_test).mean()
+
+
+def test_layout_and_type_of_the_table_do_not_matter(model):
+    X, y, *_ = first_fold("breast")
+    X = np.round(X * 9)
+    expected = clone(model).fit(X, y).predict_proba(X)
+    for table in (np.asfortranarray(X), X.astype(np.uint8), X.astype(np.float32), X.tolist(), X.repeat(2, 1)[:, ::2]):
+        assert_array_equal(model.fit(table, y).predict_proba(table), expected)
+
+
+@pytest.mark.parametrize("epsilon", [-0.1, np.nan, np.inf, [0.1], [0.1, -0.1], [(0, 1, 2)] * 2, "5%", {"a": 1}, None])
+def test_a_bad_epsilon_is_refused_and_leaves_no_stale_model(model, epsilon):
+    X, y = np.eye(2).repeat(10, axis=0), np.repeat([0, 1], 10)
+    with pytest.raises(ValueError, match="epsilon"):
+        model.fit(X, y).set_params(epsilon=epsilon).fit(X, y)
+    with pytest.raises(NotFittedError):
+        model.predict(X)
