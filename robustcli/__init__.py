@@ -4,14 +4,47 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from robustcli.trees.baselines.advboost import AdvBoostClassifier
+    from robustcli.trees.baselines.groot import (
+        GROOTClassifier,
+        GROOTForestClassifier,
+        RIGDTClassifier,
+        RIGDTForestClassifier,
+    )
+    from robustcli.trees.baselines.prb import PRBoostingClassifier, PRBTreeClassifier
+    from robustcli.trees.baselines.rgbdt import RGBDTClassifier
+    from robustcli.trees.baselines.treant import TREANTClassifier
     from robustcli.trees.fprdt import FPRDTClassifier
     from robustcli.trees.pradaboost import PRAdaBoostClassifier
     from robustcli.verification.verify import Verification, verify
 
-__all__ = ["FPRDTClassifier", "PRAdaBoostClassifier", "Verification", "verify"]
+__all__ = [
+    "AdvBoostClassifier",
+    "FPRDTClassifier",
+    "GROOTClassifier",
+    "GROOTForestClassifier",
+    "PRAdaBoostClassifier",
+    "PRBTreeClassifier",
+    "PRBoostingClassifier",
+    "RGBDTClassifier",
+    "RIGDTClassifier",
+    "RIGDTForestClassifier",
+    "TREANTClassifier",
+    "Verification",
+    "verify",
+]
 
 # Loaded on first use: numba and scikit-learn take a second to import, which `--help` must not pay.
 _HOMES = {
+    "AdvBoostClassifier": "robustcli.trees.baselines.advboost",
+    "GROOTClassifier": "robustcli.trees.baselines.groot",
+    "GROOTForestClassifier": "robustcli.trees.baselines.groot",
+    "RIGDTClassifier": "robustcli.trees.baselines.groot",
+    "RIGDTForestClassifier": "robustcli.trees.baselines.groot",
+    "PRBoostingClassifier": "robustcli.trees.baselines.prb",
+    "PRBTreeClassifier": "robustcli.trees.baselines.prb",
+    "RGBDTClassifier": "robustcli.trees.baselines.rgbdt",
+    "TREANTClassifier": "robustcli.trees.baselines.treant",
     "FPRDTClassifier": "robustcli.trees.fprdt",
     "PRAdaBoostClassifier": "robustcli.trees.pradaboost",
     "Verification": "robustcli.verification.verify",

@@ -18,12 +18,14 @@ as_int = cast(Callable[[Any], int], np.int64)
 
 @cache
 def _digest(folder: Path) -> str:
-    sources = sorted({*folder.glob("*.py"), *(Path(__file__).parent / "model").glob("*.py")})
+    package = Path(__file__).parent
+    folders = {package / "model", *(above for above in (folder, *folder.parents) if package in above.parents)}
+    sources = sorted(source for folder in folders for source in folder.glob("*.py"))
     return sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:8]
 
 
 def kernel(function: Function) -> Function:
-    """Compile a function that Python calls. It may use `inner` functions of its own folder and of `model`."""
+    """Compile a function that Python calls. It may use `inner` functions of its folder, those above, and `model`."""
     # numba's cache watches the function's own file only, and would keep the old code of a callee edited elsewhere.
     function.__qualname__ += f"_{_digest(Path(function.__code__.co_filename).parent)}"
     return cast(Function, njit(cache=True, nogil=True, error_model="numpy")(function))

@@ -75,9 +75,18 @@ _ORDINARY = "robustcli.runner.ordinary"
 _ROWS = (
     Method("fprdt", "FPRDT", "robustcli:FPRDTClassifier", 1, "provably robust tree"),
     Method("decision-tree", "Decision tree", f"{_ORDINARY}:decision_tree", 1, "ordinary tree", "scikit-learn"),
+    Method("rigdt-h", "RIGDT-h", "robustcli:RIGDTClassifier", 1, "robust impurity, four attacks"),
+    Method("groot", "GROOT", "robustcli:GROOTClassifier", 1, "robust impurity, best attack"),
+    Method("treant", "TREANT", "robustcli:TREANTClassifier", 1, "robust least squares"),
+    Method("prb-tree", "PRB tree", "robustcli:PRBTreeClassifier", 1, "robust exponential loss"),
     Method("pradaboost", "PRAdaBoost", "robustcli:PRAdaBoostClassifier", 1, "provably robust boosting"),
     Method("adaboost", "AdaBoost", f"{_ORDINARY}:adaboost", 1, "ordinary boosting (SAMME)", "scikit-learn"),
     Method("random-forest", "Random forests", f"{_ORDINARY}:random_forest", 1, "ordinary forest", "scikit-learn"),
+    Method("rgbdt", "RGBDT", "robustcli:RGBDTClassifier", 1, "robust gradient boosting"),
+    Method("rigdt-forest", "RIGDT forests", "robustcli:RIGDTForestClassifier", 1, "forest of RIGDT-h trees"),
+    Method("groot-forest", "GROOT forests", "robustcli:GROOTForestClassifier", 1, "forest of GROOT trees"),
+    Method("prboosting", "PRBoosting", "robustcli:PRBoostingClassifier", 1, "boosted PRB trees"),
+    Method("advboost", "AdvBoost", "robustcli:AdvBoostClassifier", 1, "boosting on attacked copies"),
 )
 METHODS = {method.name: method for method in _ROWS}
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from numbers import Integral, Real
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,8 +17,11 @@ from robustcli.model.arrays import Floats, Ints, as_table
 from robustcli.model.ensemble import Ensemble, evaluate
 from robustcli.model.threat import Epsilon, Threat, make_threat
 
+RandomState = int | np.random.RandomState | None
+COUNT = Interval(Integral, 1, None, closed="left")
 MAX_CLASSES = 1000
 _MAX_COPIES = 2**31
+Member = TypeVar("Member", bound="TreeClassifier")
 
 
 class TrainingSet(NamedTuple):
@@ -46,13 +49,13 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         "epsilon": [Interval(Real, 0, None, closed="left"), "array-like", Mapping],
-        "max_depth": [Interval(Integral, 1, None, closed="left"), None],
+        "max_depth": [COUNT, None],
         "min_samples_split": [Interval(Integral, 2, None, closed="left")],
-        "min_samples_leaf": [Interval(Integral, 1, None, closed="left")],
+        "min_samples_leaf": [COUNT],
         "random_state": ["random_state"],
     }
     epsilon: Epsilon
-    random_state: int | np.random.RandomState | None
+    random_state: RandomState
     ensemble_: Ensemble
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -96,6 +99,13 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):
             else:
                 shares = weights / weights.max()
         return TrainingSet(as_table(table), labels, copies, shares, threat)
+
+    def _as_member(self, member: Member) -> Member:
+        """Tell one of an ensemble's trees the classes and columns that it is fitted on."""
+        for name in ("classes_", "n_features_in_", "feature_names_in_"):
+            if hasattr(self, name):
+                setattr(member, name, getattr(self, name))
+        return member
 
     def _seed(self) -> int:
         if isinstance(self.random_state, Integral):

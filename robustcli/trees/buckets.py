@@ -25,7 +25,7 @@ class Buckets(NamedTuple):
     sizes: Ints  # (n_features,): buckets in use
     smallest: Floats  # (n_features, width): each bucket's least value
     largest: Floats
-    sorted_as: Ints  # (n_features,): a many-valued feature's row in the two arrays below
+    sorted_as: Ints  # (n_features,): a many-valued feature's row in the two arrays below; -1 for the others
     order: Ints  # (n_many_valued, n_rows): rows by rising value
     starts: Ints  # (n_many_valued, width + 1): where each bucket begins in `order`
 
@@ -44,7 +44,7 @@ def make_buckets(X: Floats) -> Buckets:
         sizes,
         smallest=np.empty_like(seen),
         largest=np.empty_like(seen),
-        sorted_as=np.zeros(n_features, np.int64),
+        sorted_as=np.full(n_features, -1),
         order=np.empty((len(many_valued), n_rows), np.uint32),
         starts=np.empty((len(many_valued), width + 1), np.int64),
     )

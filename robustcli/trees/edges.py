@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robustcli.compiled import kernel
+from robustcli.compiled import inner, kernel
 from robustcli.model.arrays import Floats, Ints
 from robustcli.model.threat import Threat
 from robustcli.trees.buckets import Buckets
 
 _SLIVER = 1e-5  # of the radius; wide enough for data that was once float32
+_NUDGE = 2.0**-46
 _ROUNDING = 2.0**-50  # of the largest value
 
 
@@ -46,3 +47,20 @@ def find_edges(buckets: Buckets, threat: Threat) -> Edges:
             first_right[feature, bucket] = right
             separable[feature] += right < size
     return Edges(threat.down, threat.up, sliver, first_right, separable)
+
+
+@inner
+def nudged(threshold: float, width: float) -> float:
+    """Raise a threshold just past rounding, for boxes of this `width`.
+
+    On a grid a threshold is often the edge of an unseen row's box. Just above it, such a row is routed as in exact
+    arithmetic, and not as its rounding happens to fall.
+    """
+    return threshold + _NUDGE * (abs(threshold) + width) if width > 0 else threshold
+
+
+@inner
+def midpoint(start: float, end: float, width: float) -> float:
+    """Return a threshold in the middle of `start <= t < end`."""
+    threshold = min(nudged(start / 2 + end / 2, width), start / 4 + end * 0.75)
+    return threshold if start <= threshold < end else start

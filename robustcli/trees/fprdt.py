@@ -2,16 +2,15 @@
 
 from typing import Any, ClassVar, Literal, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils._param_validation import StrOptions
 
 from robustcli.model.threat import Epsilon
-from robustcli.trees.base import TrainingSet, TreeClassifier, whole_weights
+from robustcli.trees.base import RandomState, TrainingSet, TreeClassifier, whole_weights
 from robustcli.trees.grower import Grower, Grown, Limits
+from robustcli.trees.support import NO_LIMIT
 
 Growth = Literal["breadth-first", "depth-first"]
-_NO_LIMIT = 2**62
 
 
 class FPRDTClassifier(TreeClassifier):
@@ -53,7 +52,7 @@ class FPRDTClassifier(TreeClassifier):
         max_depth: int | None = None,
         min_samples_split: int = 10,
         min_samples_leaf: int = 5,
-        random_state: int | np.random.RandomState | None = None,
+        random_state: RandomState = None,
     ) -> None:
         self.epsilon = epsilon
         self.growth = growth
@@ -71,8 +70,8 @@ class FPRDTClassifier(TreeClassifier):
         )
 
     def _grower(self, data: TrainingSet, n_classes: int) -> Grower:
-        sizes = (self.max_depth or _NO_LIMIT, self.min_samples_split, self.min_samples_leaf)
-        depth, split, leaf = (min(int(size), _NO_LIMIT) for size in sizes)
+        sizes = (self.max_depth or NO_LIMIT, self.min_samples_split, self.min_samples_leaf)
+        depth, split, leaf = (min(int(size), NO_LIMIT) for size in sizes)
         return Grower(
             data.X, data.labels, n_classes, data.threat, Limits(depth, split, leaf, self.growth == "breadth-first")
         )

@@ -6,12 +6,13 @@ import numpy as np
 
 from robustcli.compiled import as_int, inner, kernel
 from robustcli.model.arrays import Flags, Floats, Ints, Records
-from robustcli.model.ensemble import LEAF, NODE, NUMERIC, Ensemble, single_tree
+from robustcli.model.ensemble import NODE, Ensemble, single_tree
 from robustcli.model.threat import Threat
 from robustcli.trees.buckets import LANES, MAX_BUCKETS, Buckets, make_buckets
 from robustcli.trees.edges import Edges, find_edges
 from robustcli.trees.histograms import ENTRY, NO_SLOT, UNKNOWN, Histograms, claim, make_histograms, put, toggle
-from robustcli.trees.search import NO_SPLIT, SPLIT, Leaf, find_split, mix
+from robustcli.trees.search import NO_SPLIT, SPLIT, Leaf, find_split
+from robustcli.trees.support import doubled, mix, set_leaf, set_split
 
 # What growth knows of each node. `pool[start:stop]` are the rows that can reach it.
 _STATE = np.dtype(
@@ -132,9 +133,9 @@ def _grow(
         at = head
         head = states[at]["next"]
         if len(nodes) < n_nodes + 2:
-            nodes, states = _doubled(nodes), _doubled(states)
+            nodes, states = doubled(nodes), doubled(states)
         if len(pool) < pooled + n_rows:
-            pool = _doubled(pool)
+            pool = doubled(pool)
         split = _search(buckets, edges, histograms, holders, limits, rows, leaf, nodes, states, pool, at, seed)
         if split and _mark_sides(buckets, edges, rows, leaf, pool[states[at]["start"] : states[at]["stop"]], limits):
             pooled = _split(histograms, holders, rows, leaf, nodes, states, pool, at, n_nodes, pooled)
@@ -155,21 +156,12 @@ def _grow(
     return nodes[:n_nodes], states[:n_nodes], rows.wrong
 
 
-@kernel
-def _doubled(array: Records) -> Records:
-    larger = np.empty(2 * len(array), array.dtype)
-    for index in range(len(array)):
-        larger[index] = array[index]
-    return larger
-
-
 @inner
 def _make_leaf(
     nodes: Records, states: Records, at: int, parent: int, label: int, start: int, stop: int, loss: int
 ) -> None:
-    node, state = nodes[at], states[at]
-    node["feature"], node["threshold"], node["left"], node["right"] = LEAF, 0.0, 0, 0
-    node["category_set"], node["missing_left"] = NUMERIC, False
+    set_leaf(nodes, at)
+    state = states[at]
     state["start"], state["stop"], state["parent"], state["label"], state["loss"] = start, stop, parent, label, loss
     state["depth"] = 0 if parent == _END else states[parent]["depth"] + 1
     state["slot"], state["next"], state["searched"] = NO_SLOT, _END, 0
@@ -313,8 +305,8 @@ def _split(
 
     The larger child takes over its parent's rows in place, and its slot.
     """
-    best, node, state = leaf.best[0], nodes[at], states[at]
-    node["feature"], node["threshold"], node["left"], node["right"] = best["feature"], best["threshold"], left, left + 1
+    best, state = leaf.best[0], states[at]
+    set_split(nodes, at, best["feature"], best["threshold"], left)
     large, small, large_side, small_side = left, left + 1, _LEFT, _RIGHT
     large_label, small_label = best["left_label"], best["right_label"]
     if not best["left_larger"]:

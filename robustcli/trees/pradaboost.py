@@ -3,17 +3,16 @@
 from collections.abc import Iterator
 from copy import copy
 from math import log, sqrt
-from numbers import Integral
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils._param_validation import StrOptions
 
 from robustcli.model.arrays import Floats, Ints
 from robustcli.model.ensemble import add_trees
 from robustcli.model.threat import Epsilon
-from robustcli.trees.base import TrainingSet, TreeClassifier, whole_weights
+from robustcli.trees.base import COUNT, RandomState, TrainingSet, TreeClassifier, whole_weights
 from robustcli.trees.fprdt import FPRDTClassifier, Growth
 from robustcli.trees.grower import Grower, Grown
 
@@ -97,7 +96,7 @@ class PRAdaBoostClassifier(TreeClassifier):
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **FPRDTClassifier._parameter_constraints,
-        "n_estimators": [Interval(Integral, 1, None, closed="left")],
+        "n_estimators": [COUNT],
         "sampling": [StrOptions({"reweight", "resample"})],
     }
 
@@ -111,7 +110,7 @@ class PRAdaBoostClassifier(TreeClassifier):
         max_depth: int | None = None,
         min_samples_split: int = 10,
         min_samples_leaf: int = 5,
-        random_state: int | np.random.RandomState | None = None,
+        random_state: RandomState = None,
     ) -> None:
         self.epsilon = epsilon
         self.n_estimators = n_estimators
@@ -125,7 +124,8 @@ class PRAdaBoostClassifier(TreeClassifier):
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Boost. Sample weights that are all whole numbers stand for repeated rows, also in the size limits."""
         data = self._training_set(X, y, sample_weight)
-        template = self._tree_template()
+        parameters = {name: getattr(self, name) for name in FPRDTClassifier._parameter_constraints}
+        template = self._as_member(FPRDTClassifier(**parameters))
         grower = template._grower(data, len(self.classes_))
         rng = np.random.default_rng(self._seed())
         weights = whole_weights(data.copies, data.shares)
@@ -146,10 +146,3 @@ class PRAdaBoostClassifier(TreeClassifier):
         """Return Σ α_t h_t(x) with h = ±1 for two classes; otherwise each class's votes, (n_rows, n_classes)."""
         scores = self._evaluate(X)[0]
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
-
-    def _tree_template(self) -> FPRDTClassifier:
-        template = FPRDTClassifier(**{name: getattr(self, name) for name in FPRDTClassifier._parameter_constraints})
-        for name in ("classes_", "n_features_in_", "feature_names_in_"):
-            if hasattr(self, name):
-                setattr(template, name, getattr(self, name))
-        return template

@@ -12,8 +12,9 @@ import numpy as np
 from robustcli.compiled import as_int, inner
 from robustcli.model.arrays import Floats, Ints, Records
 from robustcli.trees.buckets import LANES, Buckets
-from robustcli.trees.edges import Edges
+from robustcli.trees.edges import Edges, midpoint
 from robustcli.trees.histograms import NO_SLOT, UNKNOWN, Histograms, refresh
+from robustcli.trees.support import mix
 
 NO_SPLIT = -1
 ANY_CLASS = -1
@@ -30,7 +31,6 @@ SPLIT = np.dtype(
     ],
     align=True,
 )
-_NUDGE = 2.0**-46
 
 
 class Leaf(NamedTuple):
@@ -47,15 +47,6 @@ class Leaf(NamedTuple):
     found_values: Floats  # (2, n_rows): what `_gather` found for the left and the right side
     found_weights: Ints
     best: Records  # (1,) of SPLIT
-
-
-@inner
-def mix(value: int) -> np.uint64:
-    """Scramble a number (SplitMix64's finaliser)."""
-    mixed = np.uint64(value) + np.uint64(0x9E3779B97F4A7C15)
-    mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return mixed ^ (mixed >> np.uint64(31))
 
 
 @inner
@@ -301,9 +292,4 @@ def _centre(buckets: Buckets, edges: Edges, counts: Ints, leaf: Leaf, live: Reco
             for value in leaf.found_values[0, :found]:
                 if value + offset > beyond:
                     end = min(end, value + offset)
-    threshold = start / 2 + end / 2
-    if edges.sliver[feature] > 0:
-        # On a grid the midpoint is often the edge of an unseen row's box. Just above it, such a row is routed as in
-        # exact arithmetic, and not as its rounding happens to fall.
-        threshold += min(_NUDGE * (abs(threshold) + edges.up[feature] + edges.down[feature]), (end - start) / 4)
-    best["threshold"] = threshold if start <= threshold < end else start
+    best["threshold"] = midpoint(start, end, edges.down[feature] + edges.up[feature])

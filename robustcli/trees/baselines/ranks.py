@@ -1,0 +1,62 @@
+"""Each cell as its rank among its feature's distinct values, so that no node ever sorts."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from robustcli.compiled import inner, kernel
+from robustcli.model.arrays import Floats, Ints
+from robustcli.model.threat import Threat
+from robustcli.trees.buckets import LANES, Buckets, make_buckets
+from robustcli.trees.edges import find_edges
+
+
+class Ranks(NamedTuple):
+    """Feature `f` of row `i` is `values[starts[f] + ranks[f, i]]`. The last three fields are as in `Edges`."""
+
+    ranks: Ints  # (n_features, n_rows)
+    values: Floats
+    starts: Ints  # (n_features + 1,)
+    down: Floats
+    up: Floats
+    sliver: Floats
+
+
+def rank_type(n_distinct: int) -> type[np.unsignedinteger]:
+    """Return the smaller of the two types for which kernels are compiled, if it will do."""
+    return np.uint16 if n_distinct <= 2**16 else np.uint32
+
+
+def make_ranks(X: Floats, threat: Threat) -> Ranks:
+    """Rank a finite table from `as_table`."""
+    buckets = make_buckets(X)
+    most = np.where(buckets.sorted_as < 0, buckets.sizes, len(X))
+    ranks = np.empty(X.shape[::-1], rank_type(most.max()))
+    values, starts = np.empty(most.sum()), np.zeros(len(most) + 1, np.int64)
+    _fill(buckets, ranks, values, starts)
+    return Ranks(ranks, values[: starts[-1]], starts, *threat, find_edges(buckets, threat).sliver)
+
+
+@kernel
+def _fill(buckets: Buckets, ranks: Ints, values: Floats, starts: Ints) -> None:
+    for feature in range(len(ranks)):
+        first, size = starts[feature], 0
+        if buckets.sorted_as[feature] < 0:
+            size, codes = buckets.sizes[feature], buckets.codes[feature // LANES]
+            for bucket in range(size):
+                values[first + bucket] = buckets.smallest[feature, bucket]
+            for row in range(len(codes)):
+                ranks[feature, row] = codes[row, feature % LANES]
+        else:
+            for row in buckets.order[buckets.sorted_as[feature]]:
+                if size == 0 or buckets.X[row, feature] != values[first + size - 1]:
+                    values[first + size] = buckets.X[row, feature]
+                    size += 1
+                ranks[feature, row] = size - 1
+        starts[feature + 1] = first + size
+
+
+@inner
+def value_of(ranks: Ranks, feature: int, row: int) -> float:
+    """Return one cell of the table."""
+    return ranks.values[ranks.starts[feature] + ranks.ranks[feature, row]]
