@@ -16,8 +16,8 @@ _LOG_SECONDS = 30
 
 
 @contextmanager
-def job_progress(total: int) -> Iterator[Callable[["Record"], None]]:
-    """Yield a function to call with each record. A terminal gets a bar; a log gets a line now and then."""
+def job_progress(total: int) -> Iterator[Callable[["Record", int], None]]:
+    """Yield a function to call with each record and the new total. A terminal gets a bar, a log a line at times."""
     columns = (
         "{task.description}",
         BarColumn(),
@@ -31,10 +31,12 @@ def job_progress(total: int) -> Iterator[Callable[["Record"], None]]:
         bar = progress.add_task("starting", total=total)
         task, causes, last_logged = progress.tasks[0], set(), 0.0
 
-        def show(record: "Record") -> None:
+        def show(record: "Record", total: int) -> None:
             nonlocal last_logged
-            progress.update(bar, advance=1, description=record.job.dataset)
-            if record.status != "ok" and record.error not in causes:
+            progress.update(bar, advance=1, total=total, description=record.job.dataset)
+            if record.status == "timeout":
+                stderr.print(f"Timed out: {record.job}: {record.error}.")
+            elif record.status == "error" and record.error not in causes:
                 causes.add(record.error)
                 stderr.print(f"Failed: {record.job}: {record.error}")
             if not stderr.is_terminal and task.time_remaining and (task.elapsed or 0) > last_logged + _LOG_SECONDS:

@@ -20,7 +20,14 @@ def run(
     ] = None,
     dataset: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Run this dataset. Repeatable.")] = None,
     method: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Run this method. Repeatable.")] = None,
-    repeats: Annotated[int | None, typer.Option(metavar="N", help="Repeats of the cross-validation.")] = None,
+    repeats: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N",
+            help="Repeats of the cross-validation. A cell that the file gives fewer keeps those, "
+            "unless --dataset and --method both name it.",
+        ),
+    ] = None,
     settings: Annotated[
         list[str] | None,
         typer.Option("--set", metavar="KEY=VALUE", help="Set an experiment key, PARAMETER or METHOD.PARAMETER."),
@@ -56,8 +63,13 @@ def _describe(request: "Request", store: "Store", folder: "Folder") -> None:
     for name in request.datasets:
         print(f"  {name}: epsilon={manifest.rows[name].epsilon:g}")
     print("Methods:")
-    for name in request.methods:
+    for name, entry in request.methods.items():
         print(f"  {name}:", ", ".join(f"{key}={value}" for key, value in manifest.columns[name].parameters.items()))
+        if limit := request.time_limit(entry):
+            print(f"    time limit: {limit:g} CPU s per job")
+        repeats = {row: request.repeats(row, entry) for row in request.datasets}
+        if fewer := [f"{count} on {row}" for row, count in repeats.items() if count < experiment.repeats]:
+            print(f"    repeats: {', '.join(fewer)}")
     if absent := [source.name for source in request.sources if not store.has(source)]:
         print(f"To fetch first: {', '.join(absent)}")
     print(work)
@@ -75,7 +87,7 @@ def _carry_out(request: "Request", store: "Store", folder: "Folder", workers: in
         work = prepare(request, store, folder)
         stderr.print(*work.results.warnings(), str(work), sep="\n")
         try:
-            with job_progress(len(work.jobs)) as show:
+            with job_progress(len(work.due(work.results))) as show:
                 results = run_jobs(
                     work,
                     store,
@@ -88,6 +100,6 @@ def _carry_out(request: "Request", store: "Store", folder: "Folder", workers: in
             raise
     print(render(compare(results)), end="", flush=True)
     stderr.print(f"The records, results.csv and the tables are in {folder.path}.")
-    if failed := sum(results.records[job.key].status != "ok" for job in work.jobs):
+    if failed := sum(record.status == "error" for key, record in results.records.items() if key in work.jobs):
         stderr.print(f"{failed} job(s) failed; results.csv gives each cause. Run the same command to retry them.")
         raise typer.Exit(1)

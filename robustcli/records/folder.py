@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from robustcli.errors import InputError
 from robustcli.files import write_text
-from robustcli.records.manifest import Manifest
+from robustcli.records.manifest import Cell, Manifest
 from robustcli.records.record import FORMAT, METRICS, Record
 from robustcli.records.spreadsheet import to_csv
 
@@ -32,9 +32,15 @@ class Results:
     left_out: int = 0  # jobs on disk that the manifest does not ask for
     damaged: int = 0  # lines that could not be read
 
-    def of(self, row: str, column: str) -> list[Record]:
-        """The records of one cell, in order of repeat and fold."""
-        return [self.records[key] for key in self.manifest.jobs[row, column] if key in self.records]
+    def of(self, cell: Cell) -> list[Record]:
+        """The records of one cell, in order of repeat and fold. Timeouts under a lower limit do not count."""
+        saved = (self.records.get(key) for key in self.manifest.jobs[cell.row, cell.column])
+        return [record for record in saved if record and record.holds_under(cell.time_limit)]
+
+    def given_up(self, cell: Cell) -> bool:
+        """A fold has timed out and none has finished, so the others are not started."""
+        statuses = {record.status for record in self.of(cell)}
+        return "timeout" in statuses and "ok" not in statuses
 
     def warnings(self) -> Iterator[str]:
         if self.left_out:
@@ -120,11 +126,7 @@ class Folder:
 
     def write_results(self, results: Results) -> None:
         """Write results.csv: a row for each finished or failed job of the manifest."""
-        rows = (
-            _result_row(record, cell.column)
-            for cell in results.manifest.cells
-            for record in results.of(cell.row, cell.column)
-        )
+        rows = (_result_row(record, cell.column) for cell in results.manifest.cells for record in results.of(cell))
         write_text(self.path / RESULTS, to_csv(_RESULT_COLUMNS, rows))
 
     def _whole_lines(self) -> bytes:

@@ -55,6 +55,7 @@ class Cell(Saved):
     row: str
     column: str
     repeats: int = Field(ge=1)
+    time_limit: float | None = None  # CPU seconds per job
     published: Published | None = None
     tolerance: Tolerance | None = None
 

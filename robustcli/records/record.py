@@ -53,6 +53,7 @@ class Record(Saved):
     status: Literal["ok", "timeout", "error"]
     metrics: dict[str, int | float] = {}
     error: str = ""
+    time_limit: float | None = None  # the one that a timeout ran into
     random_state: int
     versions: dict[str, str]
     hardware: str
@@ -62,3 +63,7 @@ class Record(Saved):
         if self.status == "ok" and not self.metrics.keys() >= set(METRICS):
             raise ValueError("a finished job lacks a metric")
         return self
+
+    def holds_under(self, time_limit: float | None) -> bool:
+        """A timeout says nothing of how the job would fare with more time."""
+        return self.status != "timeout" or (time_limit is not None and time_limit <= (self.time_limit or 0))

@@ -23,7 +23,9 @@ def check(results: Results) -> CheckOutcome:
     for cell in manifest.cells:
         scores, title = collect(results, cell), manifest.columns[cell.column].title
         name = f"{title} on {manifest.rows[cell.row].title}"
-        if scores.shortfall or scores.mean is None or scores.upper is None:
+        if scores.timed_out and cell.tolerance is None and not (scores.failed or scores.pending):
+            skipped.append(f"Accepted, as it has no tolerance: {name}: {scores.shortfall}.")
+        elif scores.shortfall or scores.mean is None or scores.upper is None:
             failures.append(f"FAIL {name} is missing: {scores.shortfall}.")
         elif (tolerance := cell.tolerance) is None:
             continue

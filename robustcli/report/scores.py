@@ -18,7 +18,9 @@ class Scores:
     low: dict[tuple[int, int], float]
     high: dict[tuple[int, int], float]
     failed: list[Record]
-    pending: int  # jobs with no record yet
+    timed_out: list[Record]
+    skipped: int  # jobs that are not started, as the cell was given up
+    pending: int  # jobs that are yet to run
 
     @property
     def mean(self) -> float | None:
@@ -35,11 +37,11 @@ class Scores:
 
     @property
     def expected(self) -> int:
-        return len(self.low) + len(self.failed) + self.pending
+        return len(self.low) + len(self.failed) + len(self.timed_out) + self.skipped + self.pending
 
     @property
     def not_available(self) -> bool:
-        """Every job was tried and none finished. A cell that is merely waiting is not N/A."""
+        """No job finished, and none is to come. A cell that is merely waiting is not N/A."""
         return not self.low and not self.pending
 
     @property
@@ -48,17 +50,24 @@ class Scores:
         causes = [f"{self.pending} of {self.expected} jobs not run yet"] if self.pending else []
         if self.failed:
             causes.append(f"{len(self.failed)} of {self.expected} jobs failed ({self.failed[0].error})")
+        if self.timed_out:
+            count = f"{len(self.timed_out)} of {self.expected} jobs " if self.low else ""
+            causes.append(f"{count}timed out ({self.timed_out[0].error})")
         return ", ".join(causes)
 
 
 def collect(results: Results, cell: Cell, metric: str = ROBUST) -> Scores:
-    records = results.of(cell.row, cell.column)
+    records = results.of(cell)
     finished = {(record.job.repeat, record.job.fold): record.metrics for record in records if record.status == "ok"}
     low = {fold: metrics[metric] for fold, metrics in finished.items()}
+    untried = len(results.manifest.jobs[cell.row, cell.column]) - len(records)
+    skipped = untried if results.given_up(cell) else 0
     return Scores(
         cell=cell,
         low=low,
         high={fold: low[fold] + finished[fold]["undecided"] for fold in low} if metric == ROBUST else low,
-        failed=[record for record in records if record.status != "ok"],
-        pending=len(results.manifest.jobs[cell.row, cell.column]) - len(records),
+        failed=[record for record in records if record.status == "error"],
+        timed_out=[record for record in records if record.status == "timeout"],
+        skipped=skipped,
+        pending=untried - skipped,
     )

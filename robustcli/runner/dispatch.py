@@ -1,9 +1,9 @@
 """Running many jobs: in this process, or on a local dask cluster."""
 
 import logging
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from dask.system import CPU_COUNT
 from threadpoolctl import threadpool_limits
@@ -16,20 +16,41 @@ if TYPE_CHECKING:
     from distributed import Client
 
 
-def dispatch(jobs: Sequence[Job], store: Store, workers: int | None) -> Generator[Record, None, None]:
+class Assignment(NamedTuple):
+    """A job, and the CPU seconds that it may take."""
+
+    job: Job
+    time_limit: float | None = None
+
+
+Wanted = Callable[[Job], bool]
+
+
+def dispatch(
+    jobs: Sequence[Assignment], store: Store, workers: int | None, wanted: Wanted = lambda job: True
+) -> Generator[Record, None, None]:
     """Start `jobs` in order, one thread each, and yield their records as they finish.
 
-    `workers` defaults to the cores that this process may use.
+    `workers` defaults to the cores that this process may use. A job is passed over for as long as it is not `wanted`,
+    which may depend on the records yielded so far.
     """
     workers = min(workers or CPU_COUNT, len(jobs))
     if workers > 1:
-        yield from _on_local_cluster(jobs, store, workers)
+        yield from _on_local_cluster(jobs, store, workers, wanted)
     else:
         with threadpool_limits(1):
-            yield from (execute(job, store) for job in jobs)
+            yield from (execute(job, store, limit) for job, limit in _take(list(jobs), wanted))
 
 
-def _on_local_cluster(jobs: Sequence[Job], store: Store, workers: int) -> Generator[Record, None, None]:
+def _take(waiting: list[Assignment], wanted: Wanted) -> Iterator[Assignment]:
+    """Remove and yield the first wanted job, until there is none."""
+    while (index := next((i for i, (job, _) in enumerate(waiting) if wanted(job)), None)) is not None:
+        yield waiting.pop(index)
+
+
+def _on_local_cluster(
+    jobs: Sequence[Assignment], store: Store, workers: int, wanted: Wanted
+) -> Generator[Record, None, None]:
     from distributed import Client, LocalCluster  # slow to import, and a run in process does without
 
     with (
@@ -44,34 +65,39 @@ def _on_local_cluster(jobs: Sequence[Job], store: Store, workers: int) -> Genera
         ) as cluster,
         Client(cluster) as client,
     ):
+        # A job queued on a worker cannot be called off when another fold of its cell times out.
+        in_flight = workers if any(limit for _, limit in jobs) else 2 * workers
         # Dask also blames the jobs that were waiting on a worker that died, so each suspect gets a turn alone.
-        suspects = yield from _stream(client, jobs, store, in_flight=2 * workers)
-        for job in (yield from _stream(client, suspects, store, in_flight=1)):
+        suspects = yield from _stream(client, jobs, store, wanted, in_flight)
+        for job, _ in (yield from _stream(client, suspects, store, wanted, in_flight=1)):
             yield failure(job, "Its worker process died. If memory ran out, try fewer --jobs.")
 
 
-def _stream(client: "Client", jobs: Iterable[Job], store: Store, in_flight: int) -> Generator[Record, None, list[Job]]:
+def _stream(
+    client: "Client", jobs: Sequence[Assignment], store: Store, wanted: Wanted, in_flight: int
+) -> Generator[Record, None, list[Assignment]]:
     """Yield records, and return the jobs whose workers died.
 
     Submitting only a few at a time keeps the order, so a worker loads each task once.
     """
     from distributed import KilledWorker, as_completed
 
-    waiting, submitted, killed = iter(jobs), {}, []
+    waiting, killed = list(jobs), []
+    submitted: dict[object, Assignment] = {}
     running = as_completed()
 
-    def submit(count: int) -> None:
-        for job in islice(waiting, count):
-            future = client.submit(execute, job, store, pure=False)
-            submitted[future] = job
+    def fill() -> None:
+        for assignment in islice(_take(waiting, wanted), in_flight - len(submitted)):
+            future = client.submit(execute, assignment.job, store, assignment.time_limit, pure=False)
+            submitted[future] = assignment
             running.add(future)
 
-    submit(in_flight)
+    fill()
     for future in running:
-        job = submitted.pop(future)
-        submit(1)
+        assignment = submitted.pop(future)
         try:
             yield future.result()
         except KilledWorker:
-            killed.append(job)
+            killed.append(assignment)
+        fill()
     return killed

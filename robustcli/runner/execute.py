@@ -1,16 +1,13 @@
 """Running one job in this process."""
 
 import platform
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
+from importlib import import_module
 from importlib.metadata import version
-from time import perf_counter, process_time
 from typing import Any
 
 import numpy as np
 from llvmlite.binding import get_host_cpu_name
-from numba.core.event import install_timer
 from sklearn.model_selection import StratifiedKFold
 
 import robustcli
@@ -19,16 +16,25 @@ from robustcli.data.store import Store
 from robustcli.data.tasks import Dataset, load_task
 from robustcli.errors import InputError
 from robustcli.records.record import Job, Record
+from robustcli.runner.clock import Clock, running_clock
 from robustcli.runner.methods import METHODS
 from robustcli.runner.schema import MAX_REPEATS
+from robustcli.runner.watchdog import OutOfTime, within
 
 _loaded: dict[str, Dataset] = {}  # at most one task, by fingerprint
 
 
-def execute(job: Job, store: Store) -> Record:
-    """Fit and verify. A failure is returned as a record, so that the other jobs go on."""
+def execute(job: Job, store: Store, time_limit: float | None = None) -> Record:
+    """Fit and verify. A failure or a timeout is returned as a record, so that the other jobs go on."""
     try:
-        return _record(job, status="ok", metrics=_measure(job, _dataset(job, store)))
+        dataset = _dataset(job, store)
+        model = METHODS[job.method].build(job.parameters, epsilon=job.epsilon, random_state=_random_state(job))
+        import_module("robustcli.verification.verify")  # slow, and no part of the job's time
+        with running_clock() as clock:
+            metrics = within(time_limit, clock.seconds, lambda: _measure(job, model, dataset, clock))
+        return _record(job, status="ok", metrics=metrics)
+    except OutOfTime:
+        return _record(job, status="timeout", error=f"over the limit of {time_limit:g} CPU s", time_limit=time_limit)
     except Exception as error:
         return failure(job, f"{type(error).__name__}: {error}")
 
@@ -57,39 +63,24 @@ def _dataset(job: Job, store: Store) -> Dataset:
     return _loaded[job.fingerprint]
 
 
-def _measure(job: Job, dataset: Dataset) -> dict[str, float]:
+def _measure(job: Job, model: Any, dataset: Dataset, clock: Clock) -> dict[str, float]:
     train, test = split(job, dataset.y)
     X_train, y_train, X_test, y_test = dataset.X[train], dataset.y[train], dataset.X[test], dataset.y[test]
-    model = METHODS[job.method].build(job.parameters, epsilon=job.epsilon, random_state=_random_state(job))
-    verify = robustcli.verify  # imported on first use, which must not be timed
-    metrics: dict[str, float] = {}
-    with _timed(metrics, "fit_seconds"):
-        model.fit(X_train, y_train)
-    with _timed(metrics, "verify_seconds"):
-        result = verify(model, X_test, y_test, epsilon=job.epsilon, budget=job.budget)
-    metrics.update(
-        accuracy=float(result.accuracy),
-        robust_accuracy=float(result.robust_accuracy),
-        undecided=float(result.undecided.mean()),
-        test_rows=len(test),
-    )
+    start = clock.seconds()
+    model.fit(X_train, y_train)
+    fitted = clock.seconds()
+    result = robustcli.verify(model, X_test, y_test, epsilon=job.epsilon, budget=job.budget)
+    metrics = {
+        "fit_seconds": round(fitted - start, 6),
+        "verify_seconds": round(clock.seconds() - fitted, 6),
+        "accuracy": float(result.accuracy),
+        "robust_accuracy": float(result.robust_accuracy),
+        "undecided": float(result.undecided.mean()),
+        "test_rows": len(test),
+    }
     if hasattr(model, "estimators_"):
         metrics["rounds"] = len(model.estimators_)
     return metrics
-
-
-@contextmanager
-def _timed(metrics: dict[str, float], name: str) -> Iterator[None]:
-    """Measure the block's CPU time, which a busy machine does not stretch.
-
-    The share that numba spent compiling or loading kernels is left out: a warm-up might not reach them all.
-    """
-    compiling: list[float] = []
-    with install_timer("numba:compiler_lock", compiling.append):
-        start, cpu_start = perf_counter(), process_time()
-        yield
-        elapsed, cpu = perf_counter() - start, process_time() - cpu_start
-    metrics[name] = round(cpu * (1 - sum(compiling) / elapsed), 6)
 
 
 def _record(job: Job, **outcome: Any) -> Record:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from itertools import product
+from typing import NamedTuple
 
 from robustcli import verification
 from robustcli.data.catalogue import find_task
@@ -14,6 +15,13 @@ from robustcli.runner.request import Request
 from robustcli.runner.schema import DatasetEntry, MethodEntry
 
 
+class _Effort(NamedTuple):
+    """What may differ between the cells of one row or column."""
+
+    repeats: int
+    time_limit: float | None
+
+
 def plan(request: Request, store: Store, earlier: Manifest | None) -> Manifest:
     """The requested cells, and those earlier ones that would still be run in just the same way.
 
@@ -22,10 +30,13 @@ def plan(request: Request, store: Store, earlier: Manifest | None) -> Manifest:
     """
     rows = _rows(request, store, earlier.rows if earlier else {})
     columns = _columns(request, earlier.columns if earlier else {})
-    asked = dict.fromkeys(product(request.datasets, request.methods), request.experiment.repeats)
+    asked = {
+        (row, column): _Effort(request.repeats(row, entry), request.time_limit(entry))
+        for row, (column, entry) in product(request.datasets, request.methods.items())
+    }
     if earlier is None:
         return _manifest(request, rows, columns, asked)
-    before = {(cell.row, cell.column): cell.repeats for cell in earlier.cells}
+    before = {(cell.row, cell.column): _Effort(cell.repeats, cell.time_limit) for cell in earlier.cells}
     redefined = _manifest(request, rows, columns, before | asked).jobs
     kept = {pair: before[pair] for pair in before if redefined.get(pair, {}).keys() == earlier.jobs[pair].keys()}
     return _manifest(request, rows, columns, kept | asked)
@@ -80,18 +91,18 @@ def _column(entry: MethodEntry, overrides: Parameters, budget: int, *, listed: b
 
 
 def _manifest(
-    request: Request, rows: dict[str, Row], columns: dict[str, Column], repeats: dict[tuple[str, str], int]
+    request: Request, rows: dict[str, Row], columns: dict[str, Column], efforts: dict[tuple[str, str], _Effort]
 ) -> Manifest:
     cells = [
         Cell(
             row=row,
             column=column,
-            repeats=repeats[row, column],
+            **efforts[row, column]._asdict(),
             published=_published(request, row, rows[row].epsilon, (column, columns[column].title)),
             tolerance=_tolerance(request, row, column),
         )
         for row, column in product(rows, columns)
-        if (row, column) in repeats
+        if (row, column) in efforts
     ]
     experiment = request.experiment
     return Manifest(

@@ -25,6 +25,7 @@ class Request:
     methods: dict[str, MethodEntry]  # by column
     overrides: dict[str, Parameters]  # from --set, by column
     published: dict[tuple[str, str], Published]
+    forced: frozenset[str]  # the experiment's keys whose value, from the command line, outranks a method's own
 
     @property
     def sources(self) -> list[Source]:
@@ -34,6 +35,14 @@ class Request:
         """The entry's own, else the experiment's, else the paper's."""
         choices = (dataset.epsilon, self.experiment.epsilon, find_task(dataset.name).epsilon)
         return next(epsilon for epsilon in choices if epsilon is not None)
+
+    def repeats(self, dataset: str, method: MethodEntry) -> int:
+        usual = self.experiment.repeats
+        return usual if "repeats" in self.forced else min(usual, method.repeats.get(dataset, usual))
+
+    def time_limit(self, method: MethodEntry) -> float | None:
+        own = "time_limit" in method.model_fields_set and "time_limit" not in self.forced
+        return method.time_limit if own else self.experiment.time_limit
 
 
 def make_request(
@@ -65,6 +74,8 @@ def make_request(
         methods={entry.column: entry for entry in chosen or experiment.methods},
         overrides=_parameter_overrides(values, [*experiment.methods, *chosen]),
         published=read_published(experiment.published, path.parent),
+        # A change of repeats for the whole table must not multiply the cost of its dearest cells.
+        forced=frozenset(keys if datasets and methods else keys.keys() - {"repeats"}),
     )
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from robustcli.data.catalogue import find_task
 from robustcli.errors import InputError, unknown_name
@@ -50,6 +50,8 @@ def _refuse_repeats(names: Iterable[str], remedy: str) -> None:
 
 Whole = Annotated[int, BeforeValidator(_not_a_flag)]
 Distance = Annotated[float, Field(ge=0), BeforeValidator(_not_a_flag)]
+Repeats = Annotated[int, Field(ge=1, le=MAX_REPEATS), BeforeValidator(_not_a_flag)]
+Seconds = Annotated[float, Field(gt=0), BeforeValidator(_not_a_flag)]
 DatasetName = Annotated[str, AfterValidator(lambda name: find_task(name).name)]
 MethodName = Annotated[str, AfterValidator(lambda name: find_method(name).name)]
 Label = Annotated[str, Field(min_length=1, max_length=40), AfterValidator(_printable)]
@@ -78,6 +80,15 @@ class MethodEntry(_Section):
     name: MethodName
     label: Label | None = None
     parameters: dict[str, Annotated[Any, AfterValidator(single_value)]] = {}
+    time_limit: Seconds | None = None  # an explicit null lifts the experiment's
+    repeats: dict[DatasetName, Repeats] = {}
+
+    @field_validator("repeats", mode="before")
+    @classmethod
+    def _by_dataset(cls, value: Any) -> Any:
+        if not isinstance(value, dict):
+            raise InputError("Give a method's repeats by dataset, such as {spam: 1, wine: 1}.")
+        return value
 
     @property
     def column(self) -> str:
@@ -127,7 +138,8 @@ class Experiment(_Section):
     methods: list[Annotated[MethodEntry, BeforeValidator(_named)]] = Field(min_length=1)
     epsilon: Distance | None = None
     folds: Whole = Field(default=5, ge=2, le=100)
-    repeats: Whole = Field(default=5, ge=1, le=MAX_REPEATS)
+    repeats: Repeats = 5
+    time_limit: Seconds | None = None
     seed: Whole = Field(default=0, ge=0, lt=2**32)
     budget: Whole = Field(default=DEFAULT_BUDGET, ge=1, lt=2**62)
     published: Annotated[list[str], BeforeValidator(_listed)] = []

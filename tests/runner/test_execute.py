@@ -1,5 +1,7 @@
+import json
 import os
 import sys
+from hashlib import sha256
 
 import cloudpickle
 import dask
@@ -14,7 +16,7 @@ from robustcli.data.catalogue import find_task
 from robustcli.data.store import Store
 from robustcli.data.tasks import load_task
 from robustcli.records.record import Job
-from robustcli.runner.dispatch import dispatch
+from robustcli.runner.dispatch import Assignment, dispatch
 from robustcli.runner.execute import execute, split
 from robustcli.runner.methods import METHODS
 from robustcli.runner.plan import plan
@@ -51,6 +53,13 @@ def test_every_field_changes_the_key():
     assert len(keys - {job.key}) == len(Job.model_fields)
 
 
+def test_the_key_of_a_saved_job_never_changes():
+    saved = {"dataset": "ionos", "fingerprint": "f", "epsilon": 0.2, "method": "fprdt", "method_version": "1"}
+    saved |= {"parameters": {"max_depth": None, "rate": 1.0, "size": 5, "growth": "depth-first", "prune": True}}
+    saved |= {"folds": 5, "repeat": 0, "fold": 0, "seed": 0, "verifier_version": 1, "budget": 1000}
+    assert Job(**saved).key == sha256(json.dumps(saved, sort_keys=True).encode()).hexdigest()[:16]
+
+
 def test_folds_cover_the_rows_and_seeds_share_no_shuffle():
     jobs, y = jobs_of("decision-tree"), np.arange(100) % 2
     assert_array_equal(np.sort(np.concatenate([split(job, y)[1] for job in jobs[:5]])), np.arange(100))
@@ -79,12 +88,14 @@ def test_workers_listen_on_loopback_match_one_process_and_outlive_a_fatal_job():
     records, me = {}, psutil.Process()
     before = set(me.children())
     with dask.config.set({"distributed.scheduler.allowed-failures": 0}):
-        for record in dispatch([*healthy, fatal], FatalStore(), workers=2):
+        for record in dispatch([Assignment(job) for job in (*healthy, fatal)], FatalStore(), workers=2):
             if not records:
                 sockets = [c for process in [me, *(set(me.children()) - before)] for c in process.net_connections()]
                 assert {c.laddr.ip for c in sockets if c.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
             records[record.job.key] = record
     assert "worker process died" in records.pop(fatal.key).error
-    in_process = {record.job.key: outcome(record) for record in dispatch(healthy, Store(), workers=1)}
+    in_process = {
+        record.job.key: outcome(record) for record in dispatch([*map(Assignment, healthy)], Store(), workers=1)
+    }
     assert {key: outcome(record) for key, record in records.items()} == in_process
     assert {status for status, _ in in_process.values()} == {"ok"}
