@@ -1,6 +1,6 @@
 """The threat model: how far the attacker may move each feature."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from robustcli.errors import InputError, unknown_name
 from robustcli.model.arrays import Floats
 
-Epsilon = float | Sequence[Any] | np.ndarray | Mapping[str, Any]
+Epsilon = float | Sequence[Any] | np.ndarray | Mapping[Any, Any]
 
 
 class Threat(NamedTuple):
@@ -18,14 +18,20 @@ class Threat(NamedTuple):
     up: Floats
 
 
-def make_threat(epsilon: Epsilon, n_features: int, names: Sequence[str] | None = None) -> Threat:
+def make_threat(epsilon: Epsilon, n_features: int, names: Sequence[Hashable] | None = None) -> Threat:
     """Read `epsilon`: a number, a number or (down, up) pair per feature, or those by column name.
 
     Columns that a mapping leaves out are frozen.
     """
-    entries = dict(epsilon.items()) if hasattr(epsilon, "items") else {}  # a pandas Series may be keyed by name too
-    if isinstance(epsilon, Mapping) or any(isinstance(key, str) for key in entries):
-        epsilon = _in_column_order(entries, names)
+    if hasattr(epsilon, "items"):
+        by_name = dict(epsilon.items())
+        # A pandas Series goes by position only if its index is plainly no column names.
+        if (
+            isinstance(epsilon, Mapping)
+            or list(by_name) != list(range(len(by_name)))
+            or set(by_name) & set(names or ())
+        ):
+            epsilon = _in_column_order(by_name, names)
     radii = _as_radii(epsilon)
     if radii.ndim == 0:
         radii = np.full((n_features, 2), radii)
@@ -35,8 +41,15 @@ def make_threat(epsilon: Epsilon, n_features: int, names: Sequence[str] | None =
             "Give one number, or a number or a (down, up) pair for each feature."
         )
     if not (np.isfinite(radii) & (radii >= 0)).all():
-        raise InputError("epsilon must be finite and not negative. Give a one-sided radius as (0, up) or (down, 0).")
+        raise InputError(
+            "epsilon must be finite and not negative. For one direction, give each feature a pair (0, up)."
+        )
     return Threat(radii[:, 0].copy(), radii[:, 1].copy())
+
+
+def column_names(X: Any) -> list[Hashable] | None:
+    """Return the names by which `epsilon` may address the columns of X."""
+    return list(X.columns) if hasattr(X, "columns") else None
 
 
 def _as_radii(epsilon: Any) -> Floats:
@@ -54,7 +67,7 @@ def _as_radii(epsilon: Any) -> Floats:
         ) from None
 
 
-def _in_column_order(by_name: Mapping[str, Any], names: Sequence[str] | None) -> list[Any]:
+def _in_column_order(by_name: Mapping[Any, Any], names: Sequence[Hashable] | None) -> list[Any]:
     if names is None:
         raise InputError(
             "epsilon names columns, but X has no column names. Pass a DataFrame, or one radius per feature."
@@ -62,5 +75,5 @@ def _in_column_order(by_name: Mapping[str, Any], names: Sequence[str] | None) ->
     known = set(names)
     for name in by_name:
         if name not in known:
-            raise unknown_name("column in epsilon", str(name), names)
+            raise unknown_name("column in epsilon", str(name), map(str, names))
     return [by_name.get(name, 0.0) for name in names]

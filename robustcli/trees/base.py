@@ -15,7 +15,7 @@ from sklearn.utils.validation import _check_sample_weight, check_is_fitted, vali
 from robustcli.errors import InputError
 from robustcli.model.arrays import Floats, Ints, as_table
 from robustcli.model.ensemble import Ensemble, evaluate
-from robustcli.model.threat import Epsilon, Threat, make_threat
+from robustcli.model.threat import Epsilon, Threat, column_names, make_threat
 
 RandomState = int | np.random.RandomState | None
 COUNT = Interval(Integral, 1, None, closed="left")
@@ -34,8 +34,13 @@ class TrainingSet(NamedTuple):
     threat: Threat
 
     def majority(self) -> int:
-        """Return the heaviest class; the first on a tie."""
-        return int(np.bincount(self.labels, self.copies * self.shares).argmax())
+        """Return the heaviest class under the user's weights."""
+        return majority(self.labels, self.copies * self.shares)
+
+
+def majority(labels: Ints, weights: ArrayLike) -> int:
+    """Return the heaviest class; the first on a tie."""
+    return int(np.bincount(labels, np.asarray(weights)).argmax())
 
 
 def whole_weights(copies: Ints, shares: Floats) -> Ints:
@@ -84,7 +89,7 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):
         self.classes_, labels = np.unique(targets, return_inverse=True)
         if len(self.classes_) > MAX_CLASSES:
             raise InputError(f"y has {len(self.classes_)} classes; the limit is {MAX_CLASSES}. Is it a class label?")
-        threat = make_threat(self.epsilon, table.shape[1], getattr(self, "feature_names_in_", None))
+        threat = make_threat(self.epsilon, table.shape[1], column_names(X))
         copies, shares = np.ones(len(labels), np.int64), np.ones(len(labels))
         if sample_weight is not None:
             weights = _check_sample_weight(sample_weight, table, dtype=np.float64, ensure_non_negative=True)

@@ -11,7 +11,6 @@ from robustcli.trees.buckets import Buckets
 
 _SLIVER = 1e-5  # of the radius; wide enough for data that was once float32
 _NUDGE = 2.0**-46
-_ROUNDING = 2.0**-50  # of the largest value
 
 
 class Edges(NamedTuple):
@@ -38,8 +37,7 @@ def find_edges(buckets: Buckets, threat: Threat) -> Edges:
     for feature in range(n_features):
         down, up, size = threat.down[feature], threat.up[feature], buckets.sizes[feature]
         smallest, largest = buckets.smallest[feature], buckets.largest[feature]
-        if down + up > 0:
-            sliver[feature] = _SLIVER * (down / 2 + up / 2) + _ROUNDING * max(-smallest[0], largest[size - 1])
+        sliver[feature] = _SLIVER * (down / 2 + up / 2)
         right = 0
         for bucket in range(size):
             while right < size and largest[right] - down <= smallest[bucket] + up + sliver[feature]:

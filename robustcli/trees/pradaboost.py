@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils._param_validation import StrOptions
 
-from robustcli.model.arrays import Floats, Ints
+from robustcli.model.arrays import Floats
 from robustcli.model.ensemble import add_trees
 from robustcli.model.threat import Epsilon
-from robustcli.trees.base import COUNT, RandomState, TrainingSet, TreeClassifier, whole_weights
+from robustcli.trees.base import COUNT, RandomState, TrainingSet, TreeClassifier, majority, whole_weights
 from robustcli.trees.fprdt import FPRDTClassifier, Growth
 from robustcli.trees.grower import Grower, Grown
 
@@ -42,7 +42,7 @@ def boost(grower: Grower, data: TrainingSet, rounds: int, resample: bool, rng: n
             seed = int(rng.integers(2**31))
             if resample:
                 drawn = rng.multinomial(data.copies.sum(), weights / weights.sum())
-                grown = grower.grow(drawn, drawn, _majority(data.labels, drawn), seed)
+                grown = grower.grow(drawn, drawn, majority(data.labels, drawn), seed)
             else:
                 grown = grower.grow(weights, data.copies, root_label, seed)
             error = int(weights @ grown.attackable) / int(weights.sum())
@@ -59,10 +59,6 @@ def boost(grower: Grower, data: TrainingSet, rounds: int, resample: bool, rng: n
         yield Round(grown, seed, error, vote, shrinkage=2 * sqrt(error * (1 - error)))
         total_vote += vote
         shares = shares * np.where(grown.attackable, 0.5 / error, 0.5 / (1 - error))  # exp(±α), normalised
-
-
-def _majority(labels: Ints, copies: Ints) -> int:
-    return int(np.bincount(labels, copies).argmax())
 
 
 class PRAdaBoostClassifier(TreeClassifier):

@@ -2,7 +2,7 @@
 
 from copy import copy
 from dataclasses import dataclass
-from numbers import Integral
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from robustcli.errors import InputError
 from robustcli.model.arrays import Flags, Floats, Ints, as_table
 from robustcli.model.ensemble import NUMERIC, Ensemble, evaluate
 from robustcli.model.importers import to_ensemble
-from robustcli.model.threat import Epsilon, Threat, make_threat
+from robustcli.model.threat import Epsilon, Threat, column_names, make_threat
 from robustcli.verification import DEFAULT_BUDGET
 from robustcli.verification.duel import BROKEN, OPEN, ROBUST, make_box, make_duel
 from robustcli.verification.forest import list_cuts, make_forest
@@ -68,8 +68,8 @@ def verify(model: Any, X: ArrayLike, y: ArrayLike, epsilon: Epsilon, *, budget: 
         The most tree nodes that the exact search visits for one row before it leaves the row undecided.
     """
     ensemble = to_ensemble(model)
-    if not isinstance(budget, Integral) or budget < 0:
-        raise InputError(f"budget must be a whole number of node visits, 0 or more; got {budget!r}.")
+    if not (isinstance(budget, Real) and 0 <= budget < np.inf):
+        raise InputError(f"budget must be a finite number of node visits, 0 or more; got {budget!r}.")
     table, names = _read_rows(model, X)
     labels = _read_labels(model, y, len(table))
     threat = make_threat(epsilon, table.shape[1], names)
@@ -122,9 +122,9 @@ def decide(model: Ensemble, X: Floats, labels: Ints, threat: Threat, budget: int
     return verdicts, adversarial, predicted
 
 
-def _read_rows(model: Any, X: Any) -> tuple[Floats, list[str] | None]:
+def _read_rows(model: Any, X: Any) -> tuple[Floats, list[Any] | None]:
     """Return the table, and its column names if it or the model has any."""
-    names = [str(name) for name in X.columns] if hasattr(X, "columns") else None
+    names = column_names(X)
     trained_on = list(model.feature_names_in_) if hasattr(model, "feature_names_in_") else None
     if names and trained_on and names != trained_on:
         raise InputError(

@@ -1,24 +1,49 @@
-"""Saved records are reused while a method's revision stands, so the revision must rise when its models change."""
+"""Saved records are reused while the versions in their key stand, so a version must rise when its results change."""
 
 from hashlib import sha256
 
+import numpy as np
 import pytest
 
-from robustcli.model.importers import to_ensemble
+from robustcli import GROOTForestClassifier, verification, verify
 from robustcli.runner.methods import METHODS
 from tests.folds import first_fold
 
-# If a digest changes, raise the method's revision in the registry, and then enter both here.
+# If a digest changes, raise the method's revision or the verifier's version, and then enter both here.
 DIGESTS = {
-    ("fprdt", 1): "eb26956df24b",
-    ("pradaboost", 1): "ebace1f4b1b6",
+    ("fprdt", 1): "49878b1c1911",
+    ("rigdt-h", 1): "9dfde55cfff6",
+    ("groot", 1): "420a4ef5790c",
+    ("treant", 1): "04768ff60f3d",
+    ("prb-tree", 1): "e92df8dbde66",
+    ("pradaboost", 1): "158656ff8355",
+    ("rgbdt", 1): "d957bc2b6493",
+    ("rigdt-forest", 1): "007255b06e05",
+    ("groot-forest", 1): "2605703a6ab8",
+    ("prboosting", 1): "c116ea42a617",
+    ("advboost", 1): "d537063c0a0f",
+    ("verifier", 1): "e079b8608e4d",
 }
+QUICKER = {"n_estimators": 12}
+
+
+def digest(arrays):
+    return sha256(b"".join((np.round(array, 7) + 0.0).tobytes() for array in arrays)).hexdigest()[:12]
 
 
 @pytest.mark.parametrize("method", [m for m in METHODS.values() if m.library is None], ids=lambda m: m.name)
-def test_a_revision_always_fits_the_same_model(method):
-    X, y, *_, epsilon = first_fold("diabet")
-    few = {"n_estimators": 3} if "n_estimators" in method.defaults else {}
-    nodes = to_ensemble(method.build(few, epsilon=epsilon, random_state=0).fit(X, y)).nodes
-    digest = sha256(nodes["feature"].tobytes() + nodes["threshold"].round(9).tobytes()).hexdigest()[:12]
-    assert digest == DIGESTS.get((method.name, method.revision)), digest
+def test_a_revision_always_fits_the_same_models(method):
+    parameters, parts = {name: value for name, value in QUICKER.items() if name in method.defaults}, []
+    for task in ("ionos", "diabet", "bank"):
+        X, y, *_, epsilon = first_fold(task)
+        trees = method.build(parameters, epsilon=epsilon, random_state=0).fit(X, y).ensemble_
+        parts += [trees.nodes["feature"], trees.nodes["threshold"], trees.values]
+    assert digest(parts) == DIGESTS.get((method.name, method.revision)), digest(parts)
+
+
+def test_a_version_of_the_verifier_always_gives_the_same_verdicts():
+    X, y, X_test, y_test, _ = first_fold("diabet")
+    model = GROOTForestClassifier(0.01, n_estimators=40, random_state=0).fit(X, y)
+    results = [verify(model, X_test, y_test, 0.08, budget=budget) for budget in (0, 1, 10**5, 10**9)]
+    found = digest([result.robust + 2.0 * result.undecided for result in results])
+    assert found == DIGESTS.get(("verifier", verification.VERSION)), found

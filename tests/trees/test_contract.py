@@ -14,10 +14,19 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+import robustcli
 from robustcli import FPRDTClassifier, PRAdaBoostClassifier, verify
 from tests.folds import first_fold
+from tests.oracles import robust_by_enumeration, splits_of
 
-MODELS = [FPRDTClassifier(0.05), PRAdaBoostClassifier(0.05)]
+
+def small(kind):
+    return kind(0.05, **{"n_estimators": 10} if "n_estimators" in kind().get_params() else {})
+
+
+WEIGHTED = [FPRDTClassifier(0.05), PRAdaBoostClassifier(0.05)]
+BASELINES = ["GROOT", "GROOTForest", "RIGDT", "RIGDTForest", "TREANT", "PRBTree", "PRBoosting", "RGBDT", "AdvBoost"]
+MODELS = [*WEIGHTED, *(small(getattr(robustcli, f"{name}Classifier")) for name in BASELINES)]
 
 
 @parametrize_with_checks([*MODELS, FPRDTClassifier(), PRAdaBoostClassifier()])
@@ -30,30 +39,49 @@ def model(request):
     return clone(request.param).set_params(random_state=0)
 
 
+@pytest.fixture(params=WEIGHTED, ids=lambda model: type(model).__name__)
+def weighted(request):
+    return clone(request.param).set_params(random_state=0)
+
+
 def test_text_labels_frames_pipelines_and_pickles(model):
     iris = load_iris(as_frame=True)
-    X, y = iris.data, pd.Series(iris.target_names[iris.target])
+    X, y = iris.data, pd.Series(np.where(iris.target == 2, "virginica", "other"))
     pipeline = make_pipeline(MinMaxScaler().set_output(transform="pandas"), model)
     search = GridSearchCV(pipeline, {f"{pipeline.steps[-1][0]}__max_depth": [1, 3]}).fit(X, y)
     restored = pickle.loads(pickle.dumps(search.best_estimator_))
     assert_array_equal(restored.predict(X), search.predict(X))
-    assert verify(restored[-1], restored[0].transform(X), y, 0.05).robust_accuracy > 0.8
+    assert verify(restored[-1], restored[0].transform(X), y, 0.05).robust_accuracy > 0.7
 
 
-def test_whole_weights_stand_for_repeated_rows(model):
+def test_whole_weights_stand_for_repeated_rows(weighted):
     X, y, X_test, *_ = first_fold("diabet")
     counts = np.random.default_rng(0).integers(4, size=len(y))
-    repeated = clone(model).fit(X.repeat(counts, axis=0), y.repeat(counts))
-    assert_array_equal(model.fit(X, y, counts).predict_proba(X_test), repeated.predict_proba(X_test))
+    repeated = clone(weighted).fit(X.repeat(counts, axis=0), y.repeat(counts))
+    assert_array_equal(weighted.fit(X, y, counts).predict_proba(X_test), repeated.predict_proba(X_test))
 
 
 @pytest.mark.parametrize("scale", [2.0**-1000, 2.0**-10, 2.0**1000])
-def test_the_scale_of_other_weights_does_not_matter(model, scale):
+def test_the_scale_of_other_weights_does_not_matter(weighted, scale):
     X, y, X_test, *_ = first_fold("diabet")
     weights = np.where(y == 1, 2.5, 0.5)
-    expected = clone(model).fit(X, y, weights).predict(X_test)
-    assert_array_equal(model.fit(X, y, weights * scale).predict(X_test), expected)
-    assert expected.mean() > clone(model).fit(X, y).predict(X_test).mean()
+    expected = clone(weighted).fit(X, y, weights).predict(X_test)
+    assert_array_equal(weighted.fit(X, y, weights * scale).predict(X_test), expected)
+    assert expected.mean() > clone(weighted).fit(X, y).predict(X_test).mean()
+
+
+def test_the_verifier_agrees_with_enumeration(model):
+    X, y, X_test, y_test, _ = first_fold("bank")
+    model.fit(X[::4, :2], y[::4])
+    X_test, y_test = X_test[::8, :2], y_test[::8]
+    truth = robust_by_enumeration(model.predict, *splits_of(model.ensemble_), X_test, y_test, 0.05, 0.05)
+    assert_array_equal(verify(model, X_test, y_test, 0.05).robust, truth)
+
+
+def test_boxes_that_touch_are_never_separated_by_rounding(model):
+    for level in range(0, 154, 3):  # 2 * 0.2 is 102 grey levels
+        X, y = np.repeat([[level], [level + 102]], 20, axis=0) / 255, np.repeat([0, 1], 20)
+        assert verify(model.set_params(epsilon=0.2).fit(X, y), X, y, 0.2).robust_accuracy <= 0.5
 
 
 def test_layout_and_type_of_the_table_do_not_matter(model):

@@ -171,3 +171,19 @@ def test_a_radius_beyond_every_gap_gives_the_majority_class():
     X, y, *_ = first_fold("wine")
     model = FPRDTClassifier(5.0).fit(X, y)
     assert_allclose(model.training_errors_, [1 - y.mean()])
+
+
+def test_one_huge_value_does_not_spoil_its_feature():
+    X = np.random.default_rng(0).random((300, 1))
+    y = X[:, 0] > 0.5
+    plain, spiked = (FPRDTClassifier(0.05).fit(np.r_[X, [[last]]], np.r_[y, True]) for last in (1.0, 3.4e38))
+    assert_array_equal(spiked.ensemble_.nodes, plain.ensemble_.nodes)
+
+
+@pytest.mark.parametrize("epsilon", [{2: 0.2}, pd.Series({0: 0, 1: 0, 2: 0.2}), pd.Series({2: 0.2})])
+def test_numbered_columns_are_names_and_not_places(epsilon):
+    X = np.random.default_rng(0).random((300, 3))
+    frame, y = pd.DataFrame(X, columns=[2, 1, 0]), X[:, 0] > 0.5
+    model = FPRDTClassifier(epsilon, random_state=0).fit(frame, y)
+    assert_array_equal(verify(model, frame, y, epsilon).robust, verify(model, X, y, [0.2, 0, 0]).robust)
+    assert model.training_errors_[-1] == pytest.approx(1 - verify(model, X, y, [0.2, 0, 0]).robust_accuracy)

@@ -9,7 +9,6 @@ from robustcli.compiled import inner, kernel
 from robustcli.model.arrays import Floats, Ints
 from robustcli.model.ensemble import LEAF, Ensemble, add_trees, single_tree
 from robustcli.trees.base import TrainingSet
-from robustcli.trees.baselines.binary import ScoringClassifier
 from robustcli.trees.baselines.ranks import Ranks, make_ranks, rank_type
 from robustcli.trees.baselines.rgbdt import RGBDTClassifier
 from robustcli.trees.support import random_bits
@@ -122,4 +121,4 @@ class AdvBoostClassifier(RGBDTClassifier):
             trees.append(self._round(work, np.r_[scores, attacked], seed))
             members.append(single_tree(trees[-1].nodes, self._scores(trees[-1].values)))
             scores += self._values_at(trees[-1], data.X)
-        return self._keep_all(ScoringClassifier(), trees)
+        return self._keep_all(self._one_round(), trees)

@@ -50,7 +50,7 @@ def begin(work: Work, items: Records) -> int:
     best = work.best[0]
     for index, item in enumerate(items):
         enter(work, 2 * index, item["row"], work.labels[item["row"]], work.amounts[item["row"], 0])
-        enter(work, 2 * index + 1, item["row"], np.uint32(_ROWS), 1.0)
+        enter(work, 2 * index + 1, item["row"], as_int(_ROWS), 1.0)
     if np.isnan(best["value"]):  # the root; others inherit theirs
         best["value"] = _value((work.totals[0], work.totals[1]), work.settings[MAX_WEIGHT])
     best["merit"] = 0.0  # against a value of 0, not the node's own

@@ -1,7 +1,7 @@
 """GROOT (Vos and Verwer, 2021), RIGDT-h (Chen, Zhang, Boning and Hsieh, 2019), and their random forests."""
 
 from math import isqrt, log2
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -132,9 +132,9 @@ class GROOTForestClassifier(GROOTClassifier):
 
     def _features_per_node(self) -> int:
         wanted, present = self.max_features, self.n_features_in_
-        if isinstance(wanted, Real):
-            return max(1, min(present, int(wanted if isinstance(wanted, Integral) else wanted * present)))
-        return {None: present, "sqrt": isqrt(present), "log2": max(1, int(log2(present)))}[wanted]
+        if wanted is None or isinstance(wanted, str):
+            return {None: present, "sqrt": isqrt(present), "log2": max(1, int(log2(present)))}[wanted]
+        return max(1, min(present, int(wanted if isinstance(wanted, Integral) else wanted * present)))
 
 
 class RIGDTForestClassifier(GROOTForestClassifier):

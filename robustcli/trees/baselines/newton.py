@@ -12,7 +12,7 @@ from robustcli.trees.edges import midpoint
 
 LAMBDA, MIN_CHILD_WEIGHT = 0, 1  # places in `work.settings`
 _LEAST_GAIN = 1e-6
-_EQUAL = 1 + 1e-12  # sums taken in another order differ by less
+_ROUNDING = 1e-12  # sums taken in another order differ by less
 Pair = tuple[float, float]
 
 
@@ -37,7 +37,7 @@ def worst_gain(sure: Pair, clean: Pair, reach: Pair, total: Pair, penalty: float
 def begin(work: Work, items: Records) -> int:
     for index, item in enumerate(items):
         for channel in range(2):
-            enter(work, 2 * index + channel, item["row"], np.uint32(channel), work.amounts[item["row"], channel])
+            enter(work, 2 * index + channel, item["row"], channel, work.amounts[item["row"], channel])
     work.best[0]["value"] = -work.totals[0] / (work.totals[1] + work.settings[LAMBDA])
     work.best[0]["merit"] = _LEAST_GAIN
     return 2 * len(items) if work.totals[1] >= work.settings[MIN_CHILD_WEIGHT] else 0
@@ -49,7 +49,7 @@ def offer(work: Work, items: Records, feature: int, size: int) -> None:
     best, below, penalty, least = work.best[0], work.below, work.settings[LAMBDA], work.settings[MIN_CHILD_WEIGHT]
     total, down, sliver = (work.totals[0], work.totals[1]), work.table.down[feature], work.table.sliver[feature]
     unsplit = total[0] * total[0] / (total[1] + penalty)
-    to_beat = (best["merit"] + unsplit) * _EQUAL
+    to_beat = (best["merit"] + unsplit) * (1 + _ROUNDING)
     for gap in work.gaps[: list_gaps(work, feature, size, True)]:
         sure = below[gap["sure"], 0], below[gap["sure"], 1]
         above, under = _fit(sure, total, penalty)
@@ -58,8 +58,8 @@ def offer(work: Work, items: Records, feature: int, size: int) -> None:
         clean = below[gap["clean"], 0], below[gap["clean"], 1]
         reach = below[gap["reach"], 0], below[gap["reach"], 1]
         gain = worst_gain(sure, clean, reach, total, penalty)
-        if gain + unsplit > to_beat and min(reach[1], total[1] - clean[1]) >= least:
-            best["merit"], best["feature"], to_beat = gain, feature, (gain + unsplit) * _EQUAL
+        if gain + unsplit > to_beat and min(reach[1], total[1] - clean[1]) + total[1] * _ROUNDING >= least:
+            best["merit"], best["feature"], to_beat = gain, feature, (gain + unsplit) * (1 + _ROUNDING)
             best["threshold"] = midpoint(work.values[gap["clean"] - 1], work.values[gap["clean"]], sliver)
 
 

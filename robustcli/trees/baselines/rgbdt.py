@@ -73,10 +73,13 @@ class RGBDTClassifier(ScoringClassifier):
         for seed in self._seeds():
             trees.append(self._round(work, scores, seed))
             scores += self._values_at(trees[-1], data.X)
-        return self._keep_all(ScoringClassifier(), trees)
+        return self._keep_all(self._one_round(), trees)
 
     def _work(self, table: Ranks, labels: np.ndarray) -> Work:
         return make_work(table, labels, [self.reg_lambda, self.min_child_weight])
+
+    def _one_round(self) -> Self:
+        return self._shared_with(type(self)).set_params(n_estimators=1)
 
     def _seeds(self) -> list[int]:
         return np.random.default_rng(self._seed()).integers(2**31, size=self.n_estimators).tolist()

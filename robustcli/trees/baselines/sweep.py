@@ -1,12 +1,15 @@
 """From a node's entries to running sums per value, and from those to every distinct way of cutting a feature."""
 
+from typing import Any
+
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.cpython.unsafe import numbers
 
 from robustcli.compiled import as_int, inner
 from robustcli.model.arrays import Floats, Ints, Records
 from robustcli.trees.baselines.work import BATCH, Work
 
+trailing_zeros: Any = numbers.trailing_zeros
 _ONE = np.uint64(1)
 
 
