@@ -1,7 +1,8 @@
 """Fit FPRDT and PRAdaBoost beside scikit-learn's ordinary tree: one core, warm, from float64 arrays."""
 
-from harness import cpu_seconds, first_fold, options, print_header, print_row
+from harness import first_fold, options, print_header, print_row
 from sklearn.tree import DecisionTreeClassifier
+from stopwatch import cpu_seconds
 
 from robustcli import FPRDTClassifier, PRAdaBoostClassifier
 from robustcli.data.catalogue import TASKS

@@ -1,14 +1,11 @@
-"""What the benchmarks share: their options, one fold of a task, a stopwatch and a Markdown table."""
+"""What the benchmarks share: their options, one fold of a task and a Markdown table."""
 
 import argparse
 import os
 from pathlib import Path
-from statistics import median
-from time import process_time
 
 from llvmlite.binding import get_host_cpu_name
 from sklearn.model_selection import StratifiedKFold
-from threadpoolctl import threadpool_limits
 
 from robustcli.data.catalogue import find_task
 from robustcli.data.store import Store
@@ -28,17 +25,6 @@ def first_fold(name: str, folder: Path | None) -> tuple:
     data = load_task(task, Store(folder))
     train, test = next(StratifiedKFold(5, shuffle=True, random_state=0).split(data.X, data.y))
     return data.X[train], data.y[train], data.X[test], data.y[test], task.epsilon
-
-
-def cpu_seconds(call, *arguments) -> float:
-    """Time a call on one thread: the median of as many runs as start within two seconds, at most 25."""
-    times: list[float] = []
-    with threadpool_limits(1):
-        while sum(times) < 2 and len(times) < 25:
-            start = process_time()
-            call(*arguments)
-            times.append(process_time() - start)
-    return median(times)
 
 
 def print_header(*names: str) -> None:

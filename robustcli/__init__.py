@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from robustcli.trees.baselines.treant import TREANTClassifier
     from robustcli.trees.fprdt import FPRDTClassifier
     from robustcli.trees.pradaboost import PRAdaBoostClassifier
+    from robustcli.trees.roct.classifier import ROCTClassifier
     from robustcli.verification.verify import Verification, verify
 
 __all__ = [
@@ -29,6 +30,7 @@ __all__ = [
     "RGBDTClassifier",
     "RIGDTClassifier",
     "RIGDTForestClassifier",
+    "ROCTClassifier",
     "TREANTClassifier",
     "Verification",
     "verify",
@@ -47,6 +49,7 @@ _HOMES = {
     "TREANTClassifier": "robustcli.trees.baselines.treant",
     "FPRDTClassifier": "robustcli.trees.fprdt",
     "PRAdaBoostClassifier": "robustcli.trees.pradaboost",
+    "ROCTClassifier": "robustcli.trees.roct.classifier",
     "Verification": "robustcli.verification.verify",
     "verify": "robustcli.verification.verify",
 }

@@ -15,6 +15,7 @@ DIGESTS = {
     ("rigdt-h", 1): "9dfde55cfff6",
     ("groot", 1): "420a4ef5790c",
     ("treant", 1): "04768ff60f3d",
+    ("roct", 1): "2ce6686c03e9",
     ("prb-tree", 1): "e92df8dbde66",
     ("pradaboost", 1): "158656ff8355",
     ("rgbdt", 1): "d957bc2b6493",
@@ -24,14 +25,14 @@ DIGESTS = {
     ("advboost", 1): "d537063c0a0f",
     ("verifier", 1): "e079b8608e4d",
 }
-QUICKER = {"n_estimators": 12}
+QUICKER = {"n_estimators": 12, "solver_budget": 0, "n_restarts": 3}
 
 
 def digest(arrays):
     return sha256(b"".join((np.round(array, 7) + 0.0).tobytes() for array in arrays)).hexdigest()[:12]
 
 
-@pytest.mark.parametrize("method", [m for m in METHODS.values() if m.library is None], ids=lambda m: m.name)
+@pytest.mark.parametrize("method", [m for m in METHODS.values() if m.library != "scikit-learn"], ids=lambda m: m.name)
 def test_a_revision_always_fits_the_same_models(method):
     parameters, parts = {name: value for name, value in QUICKER.items() if name in method.defaults}, []
     for task in ("ionos", "diabet", "bank"):

@@ -20,7 +20,7 @@ from robustcli.trees.roct.solver import Encoding, affordable, solve
 from robustcli.trees.roct.tree import errors, from_model
 from tests.folds import first_fold
 
-SMALL = {"budget": 0.2, "max_clauses": 50_000, "n_restarts": 5, "random_state": 0}
+SMALL = {"solver_budget": 0.2, "max_clauses": 50_000, "n_restarts": 5, "random_state": 0}
 XOR = np.array([[0, 0], [0, 1], [1, 0], [1, 1]]), np.array([0, 1, 1, 0])
 
 
@@ -97,7 +97,7 @@ def test_breast_is_proved_only_when_every_feature_is_kept():
 
     cuts = cuts_of(X, y, epsilon)
     assert 2 <= len(affordable(cuts, cuts.features(), 2, 5000)) < len(cuts.features())
-    for limit in ({"max_clauses": 5000}, {"max_clauses": 1}, {"budget": 1e-9}, {"budget": 0}):
+    for limit in ({"max_clauses": 5000}, {"max_clauses": 1}, {"solver_budget": 1e-9}, {"solver_budget": 0}):
         model = ROCTClassifier(epsilon, random_state=0, **limit).fit(X, y)
         assert not model.optimal_
         assert broken(model, X, y) == 71
@@ -136,13 +136,20 @@ def test_a_search_that_runs_out_of_budget_repeats():
 
 @pytest.mark.parametrize(
     ("name", "value"),
-    [("max_depth", None), ("max_depth", 9), ("budget", -1), ("budget", np.nan), ("max_clauses", 0), ("n_restarts", -1)],
+    [
+        ("max_depth", None),
+        ("max_depth", 9),
+        ("solver_budget", -1),
+        ("solver_budget", np.nan),
+        ("max_clauses", 0),
+        ("n_restarts", -1),
+    ],
 )
 def test_a_bad_parameter_is_named(name, value):
     with pytest.raises(ValueError, match=name):
         ROCTClassifier(**{name: value}).fit(*XOR)
 
 
-@parametrize_with_checks([ROCTClassifier(0.05, budget=0.05, n_restarts=2)])
+@parametrize_with_checks([ROCTClassifier(0.05, solver_budget=0.05, n_restarts=2)])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)

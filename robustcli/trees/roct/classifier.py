@@ -34,7 +34,7 @@ class ROCTClassifier(BinaryClassifier):
         As for `FPRDTClassifier`.
     max_depth : int
         From 1 to 8.
-    budget : float
+    solver_budget : float
         CP-SAT's deterministic time: a count of work, so results repeat. A unit is about half a CPU second.
     max_clauses : int
         The solver gets the most promising features that fit. It is skipped if the hint's own features do not.
@@ -52,7 +52,7 @@ class ROCTClassifier(BinaryClassifier):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **TreeClassifier._parameter_constraints,
         "max_depth": [Interval(Integral, 1, MAX_DEPTH, closed="both")],
-        "budget": [Interval(Real, 0, None, closed="left")],
+        "solver_budget": [Interval(Real, 0, None, closed="left")],
         "max_clauses": [COUNT],
         "n_restarts": [Interval(Integral, 0, None, closed="left")],
     }
@@ -62,14 +62,14 @@ class ROCTClassifier(BinaryClassifier):
         epsilon: Epsilon = 0.0,
         *,
         max_depth: int = 2,
-        budget: float = 100.0,
+        solver_budget: float = 100.0,
         max_clauses: int = 2_000_000,
         n_restarts: int = 500,
         random_state: RandomState = None,
     ) -> None:
         self.epsilon = epsilon
         self.max_depth = max_depth
-        self.budget = budget
+        self.solver_budget = solver_budget
         self.max_clauses = max_clauses
         self.n_restarts = n_restarts
         self.random_state = random_state
@@ -98,8 +98,8 @@ class ROCTClassifier(BinaryClassifier):
 
         kept = affordable(cuts, rank_features(cuts, tree, depth), depth, self.max_clauses)
         proved = False
-        if self.budget and len(kept) and all(split.feature in kept for split in splits(tree)):
-            solution = solve(Encoding(cuts, kept, depth), tree, float(self.budget), seed)
+        if self.solver_budget and len(kept) and all(split.feature in kept for split in splits(tree)):
+            solution = solve(Encoding(cuts, kept, depth), tree, float(self.solver_budget), seed)
             if solution is not None:
                 tree = min(tree, polish(solution.tree), key=partial(cost, cuts))
                 proved = solution.proved and len(kept) == len(features)
