@@ -28,6 +28,7 @@ class Column(Saved):
     overrides: Parameters  # those that came from --set
     verifier_version: int
     budget: int
+    curve_steps: int | None = None
     listed: bool  # by the experiment file, rather than by --method alone
 
 
@@ -99,6 +100,7 @@ class Manifest(Saved):
                 seed=self.seed,
                 verifier_version=column.verifier_version,
                 budget=column.budget,
+                curve_steps=column.curve_steps if repeat == fold == 0 else None,
             )
             for repeat in range(cell.repeats)
             for fold in range(self.folds)

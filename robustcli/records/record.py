@@ -2,14 +2,14 @@
 
 import json
 from hashlib import sha256
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 FORMAT = 1
 """Version of the records and the manifest. Raise it when an older reader would misread them."""
 
-Parameters = dict[str, bool | int | float | str | None]
+Parameters = dict[str, Any]  # of what JSON can hold
 METRICS = ("accuracy", "robust_accuracy", "undecided", "fit_seconds", "verify_seconds")
 
 
@@ -34,15 +34,32 @@ class Job(Saved):
     seed: int
     verifier_version: int
     budget: int
+    curve_steps: int | None = None  # also trace the training error, at up to so many sizes of the model
 
     @property
     def key(self) -> str:
         # Without defaults, so that a new optional field leaves the keys of saved records as they are.
-        fields = self.model_dump(exclude_defaults=True)
+        fields = self.model_dump(mode="json", exclude_defaults=True)
         return sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()[:16]
 
     def __str__(self) -> str:
         return f"{self.method} on {self.dataset} (repeat {self.repeat}, fold {self.fold})"
+
+
+class Curve(Saved):
+    """After `steps[i]` splits or rounds, the training error under attack was `errors[i]` plus up to `undecided[i]`."""
+
+    unit: Literal["splits", "rounds"]
+    steps: list[int] = Field(min_length=1)
+    errors: list[float]
+    undecided: list[float]
+    bounds: list[float] | None = None  # the method's own guarantee
+
+    @model_validator(mode="after")
+    def _has_every_step(self) -> Self:
+        if any(len(part) != len(self.steps) for part in (self.errors, self.undecided, self.bounds or self.steps)):
+            raise ValueError("a curve lacks a step")
+        return self
 
 
 class Record(Saved):
@@ -52,6 +69,7 @@ class Record(Saved):
     job: Job
     status: Literal["ok", "timeout", "error"]
     metrics: dict[str, int | float] = {}
+    curve: Curve | None = None
     error: str = ""
     time_limit: float | None = None  # the one that a timeout ran into
     random_state: int

@@ -15,9 +15,9 @@ from robustcli.data.catalogue import find_task
 from robustcli.data.store import Store
 from robustcli.data.tasks import Dataset, load_task
 from robustcli.errors import InputError
-from robustcli.records.record import Job, Record
+from robustcli.records.record import Curve, Job, Record
 from robustcli.runner.clock import Clock, running_clock
-from robustcli.runner.methods import METHODS
+from robustcli.runner.own import method_named
 from robustcli.runner.schema import MAX_REPEATS
 from robustcli.runner.watchdog import OutOfTime, within
 
@@ -28,11 +28,11 @@ def execute(job: Job, store: Store, time_limit: float | None = None) -> Record:
     """Fit and verify. A failure or a timeout is returned as a record, so that the other jobs go on."""
     try:
         dataset = _dataset(job, store)
-        model = METHODS[job.method].build(job.parameters, epsilon=job.epsilon, random_state=_random_state(job))
-        import_module("robustcli.verification.verify")  # slow, and no part of the job's time
+        model = _model(job)
+        import_module("robustcli.verification.curves")  # with the verifier: slow, and no part of the job's time
         with running_clock() as clock:
-            metrics = within(time_limit, clock.seconds, lambda: _measure(job, model, dataset, clock))
-        return _record(job, status="ok", metrics=metrics)
+            metrics, curve = within(time_limit, clock.seconds, lambda: _measure(job, model, dataset, clock))
+        return _record(job, status="ok", metrics=metrics, curve=curve)
     except OutOfTime:
         return _record(job, status="timeout", error=f"over the limit of {time_limit:g} CPU s", time_limit=time_limit)
     except Exception as error:
@@ -63,7 +63,14 @@ def _dataset(job: Job, store: Store) -> Dataset:
     return _loaded[job.fingerprint]
 
 
-def _measure(job: Job, model: Any, dataset: Dataset, clock: Clock) -> dict[str, float]:
+def _model(job: Job) -> Any:
+    method = method_named(job.method)
+    if method.version != job.method_version:
+        raise InputError(f"The code of {job.method} changed after the run began.")
+    return method.build(job.parameters, epsilon=job.epsilon, random_state=_random_state(job))
+
+
+def _measure(job: Job, model: Any, dataset: Dataset, clock: Clock) -> tuple[dict[str, float], Curve | None]:
     train, test = split(job, dataset.y)
     X_train, y_train, X_test, y_test = dataset.X[train], dataset.y[train], dataset.X[test], dataset.y[test]
     start = clock.seconds()
@@ -80,7 +87,16 @@ def _measure(job: Job, model: Any, dataset: Dataset, clock: Clock) -> dict[str, 
     }
     if hasattr(model, "estimators_"):
         metrics["rounds"] = len(model.estimators_)
-    return metrics
+    return metrics, _curve(job, model, X_train, y_train)
+
+
+def _curve(job: Job, model: Any, X: np.ndarray, y: np.ndarray) -> Curve | None:
+    from robustcli.verification.curves import error_curve
+
+    if job.curve_steps is None:
+        return None
+    curve = error_curve(model, X, y, job.epsilon, max_steps=job.curve_steps, budget=job.budget)
+    return Curve(**{name: np.asarray(part).tolist() for name, part in curve._asdict().items()})
 
 
 def _record(job: Job, **outcome: Any) -> Record:

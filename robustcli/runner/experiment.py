@@ -48,7 +48,8 @@ def read_experiment(path: Path, overrides: Mapping[str, Any] | None = None) -> E
     overrides = overrides or {}
     content = parse_yaml(read_small_file(path), str(path))
     try:
-        return Experiment.model_validate({**content, **overrides} if isinstance(content, dict) else content)
+        content = {**content, **overrides} if isinstance(content, dict) else content
+        return Experiment.model_validate(content, context={"file": path})
     except ValidationError as error:
         problem = error.errors()[0]
         source = "command line" if problem["loc"] and problem["loc"][0] in overrides else path

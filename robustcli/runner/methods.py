@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import metadata
@@ -38,12 +39,17 @@ class Method:
 
     @property
     def defaults(self) -> Parameters:
-        return {name: value for name, value in self._arguments.items() if name not in GIVEN_BY_THE_JOB}
+        return {name: self._arguments[name] for name in self.parameter_names}
+
+    @property
+    def parameter_names(self) -> list[str]:
+        return [name for name in self._arguments if name not in GIVEN_BY_THE_JOB]
 
     def build(self, parameters: Parameters, *, epsilon: float, random_state: int) -> Any:
-        """Return an unfitted model. An ordinary method is not told epsilon."""
-        threat = {"epsilon": epsilon} if "epsilon" in self._arguments else {}
-        return self._builder(**parameters, **threat, random_state=random_state)
+        """Return an unfitted model. It is told epsilon and the seed only if it takes them."""
+        given = {"epsilon": epsilon, "random_state": random_state}
+        taken = {name: value for name, value in given.items() if name in self._arguments}
+        return self._builder(**deepcopy(parameters), **taken)  # a model may change a list that it is given
 
     def validate(self, parameters: Parameters) -> None:
         """Refuse unknown parameters and bad values, without fitting."""
@@ -52,12 +58,12 @@ class Method:
                 raise InputError(
                     f"{name!r} is not set per method. Use the experiment's `epsilon` (or a dataset's) and `seed`."
                 )
-            if name not in self.defaults:
-                raise unknown_name(f"{self.name} parameter", name, self.defaults)
+            if name not in self.parameter_names:
+                raise unknown_name(f"{self.name} parameter", name, self.parameter_names)
         model = self.build(parameters, epsilon=0.0, random_state=0)
         try:
-            for part in (model, *model.get_params().values()):
-                if hasattr(part, "_validate_params"):
+            for part in (model, *getattr(model, "get_params", dict)().values()):
+                if hasattr(part, "_parameter_constraints"):
                     part._validate_params()
         except ValueError as error:
             raise InputError(f"Bad parameter for {self.name}: {error}") from None
@@ -78,6 +84,7 @@ _ROWS = (
     Method("rigdt-h", "RIGDT-h", "robustcli:RIGDTClassifier", 1, "robust impurity, four attacks"),
     Method("groot", "GROOT", "robustcli:GROOTClassifier", 1, "robust impurity, best attack"),
     Method("treant", "TREANT", "robustcli:TREANTClassifier", 1, "robust least squares"),
+    Method("roct", "ROCT", "robustcli:ROCTClassifier", 1, "optimal shallow tree (CP-SAT)", "ortools"),
     Method("prb-tree", "PRB tree", "robustcli:PRBTreeClassifier", 1, "robust exponential loss"),
     Method("pradaboost", "PRAdaBoost", "robustcli:PRAdaBoostClassifier", 1, "provably robust boosting"),
     Method("adaboost", "AdaBoost", f"{_ORDINARY}:adaboost", 1, "ordinary boosting (SAMME)", "scikit-learn"),

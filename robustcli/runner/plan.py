@@ -12,7 +12,7 @@ from robustcli.records.manifest import Cell, Column, Manifest, Published, Row, T
 from robustcli.records.record import Parameters
 from robustcli.runner.methods import METHODS
 from robustcli.runner.request import Request
-from robustcli.runner.schema import DatasetEntry, MethodEntry
+from robustcli.runner.schema import DatasetEntry, Experiment, MethodEntry
 
 
 class _Effort(NamedTuple):
@@ -68,14 +68,14 @@ def _columns(request: Request, earlier: dict[str, Column]) -> dict[str, Column]:
     columns = {}
     for name, entry in {**listed, **extra, **listed, **request.methods}.items():
         if name in request.methods:
-            columns[name] = _column(entry, request.overrides[name], request.experiment.budget, listed=name in listed)
+            columns[name] = _column(entry, request.overrides[name], request.experiment, listed=name in listed)
         elif name in earlier:  # an untouched column keeps what --set gave it
-            columns[name] = _column(entry, earlier[name].overrides, earlier[name].budget, listed=name in listed)
+            columns[name] = _column(entry, earlier[name].overrides, earlier[name], listed=name in listed)
     return columns
 
 
-def _column(entry: MethodEntry, overrides: Parameters, budget: int, *, listed: bool) -> Column:
-    method = METHODS[entry.name]
+def _column(entry: MethodEntry, overrides: Parameters, scoring: Experiment | Column, *, listed: bool) -> Column:
+    method = entry.method
     parameters = method.defaults | entry.parameters | overrides
     return Column(
         title=entry.title,
@@ -85,7 +85,8 @@ def _column(entry: MethodEntry, overrides: Parameters, budget: int, *, listed: b
         changed={name: value for name, value in parameters.items() if (name, value) not in method.defaults.items()},
         overrides=overrides,
         verifier_version=verification.VERSION,
-        budget=budget,
+        budget=scoring.budget,
+        curve_steps=scoring.curve_steps,
         listed=listed,
     )
 

@@ -10,8 +10,9 @@ from robustcli.records.manifest import Published
 from robustcli.records.record import Parameters
 from robustcli.runner.experiment import find_experiment, read_experiment
 from robustcli.runner.methods import METHODS, find_method
+from robustcli.runner.own import is_own
 from robustcli.runner.published import read_published
-from robustcli.runner.schema import DatasetEntry, Experiment, MethodEntry, single_value
+from robustcli.runner.schema import DatasetEntry, Experiment, MethodEntry, plain_value
 from robustcli.runner.strict_yaml import parse_yaml
 
 
@@ -88,9 +89,13 @@ def _parse_setting(setting: str) -> tuple[str, Any]:
 
 def _entries_called(name: str, entries: Sequence[MethodEntry]) -> list[MethodEntry]:
     """The entry with this label; else every entry of this method; else the method with its defaults."""
-    labels = {entry.label: entry for entry in entries if entry.label}
+    labels = {entry.column: entry for entry in entries if entry.column != entry.name}
     if labelled := [entry for label, entry in labels.items() if label.casefold() == name.casefold()]:
         return labelled
+    if is_own(name):
+        if own := [entry for entry in entries if entry.name == name]:
+            return own
+        raise InputError(f"{name} is not in the experiment file. Add it under `methods`.")
     try:
         method = find_method(name).name
     except InputError:
@@ -108,13 +113,13 @@ def _parameter_overrides(values: dict[str, Any], entries: Sequence[MethodEntry])
             if targets[0].column not in overrides:
                 raise InputError(f"--set {key}: {method} is not in this experiment. Add --method {method}.")
         else:
-            targets = [entry for entry in entries if parameter in METHODS[entry.name].defaults]
+            targets = [entry for entry in entries if parameter in entry.method.parameter_names]
             if not targets:
-                parameters = [name for entry in entries for name in METHODS[entry.name].defaults]
+                parameters = [name for entry in entries for name in entry.method.parameter_names]
                 raise unknown_name("--set key", key, [*Experiment.model_fields, *parameters])
         for entry in targets:
-            overrides[entry.column][parameter] = single_value(values[key])
+            overrides[entry.column][parameter] = plain_value(values[key])
     for entry in entries:
         if overrides[entry.column]:
-            METHODS[entry.name].validate(entry.parameters | overrides[entry.column])
+            entry.method.validate(entry.parameters | overrides[entry.column])
     return overrides

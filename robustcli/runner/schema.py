@@ -5,11 +5,21 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from robustcli.data.catalogue import find_task
 from robustcli.errors import InputError, unknown_name
-from robustcli.runner.methods import METHODS, find_method
+from robustcli.runner.methods import METHODS, Method, find_method
+from robustcli.runner.own import is_own, method_named, search_beside
 from robustcli.verification import DEFAULT_BUDGET
 
 MAX_REPEATS = 1000
@@ -21,11 +31,26 @@ def _not_a_flag(value: Any) -> Any:
     return value
 
 
-def single_value(value: Any) -> Any:
-    """Pass on a value that a method parameter may take."""
+def plain_value(value: Any) -> Any:
+    """Pass on a value that a method parameter may take: one that JSON can hold."""
+    if isinstance(value, dict) and all(isinstance(key, int | str) for key in value):
+        return {key: plain_value(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [plain_value(item) for item in value]
     if not (value is None or isinstance(value, int | str) or (isinstance(value, float) and math.isfinite(value))):
-        raise InputError(f"A parameter is one finite number, word, true, false or null, not {value}.")
+        raise InputError(
+            "A parameter is a finite number, a word, true, false or null, or a list of those, "
+            f"or a mapping from words or whole numbers to those; not {value}."
+        )
     return value
+
+
+def _method_name(name: str, info: ValidationInfo) -> str:
+    if not is_own(name):
+        return find_method(name).name
+    if info.context:
+        search_beside(info.context["file"])
+    return method_named(name).name
 
 
 def _printable(label: str) -> str:
@@ -53,7 +78,7 @@ Distance = Annotated[float, Field(ge=0), BeforeValidator(_not_a_flag)]
 Repeats = Annotated[int, Field(ge=1, le=MAX_REPEATS), BeforeValidator(_not_a_flag)]
 Seconds = Annotated[float, Field(gt=0), BeforeValidator(_not_a_flag)]
 DatasetName = Annotated[str, AfterValidator(lambda name: find_task(name).name)]
-MethodName = Annotated[str, AfterValidator(lambda name: find_method(name).name)]
+MethodName = Annotated[str, AfterValidator(_method_name)]
 Label = Annotated[str, Field(min_length=1, max_length=40), AfterValidator(_printable)]
 
 
@@ -79,7 +104,7 @@ class DatasetEntry(_Section):
 class MethodEntry(_Section):
     name: MethodName
     label: Label | None = None
-    parameters: dict[str, Annotated[Any, AfterValidator(single_value)]] = {}
+    parameters: dict[str, Annotated[Any, AfterValidator(plain_value)]] = {}
     time_limit: Seconds | None = None  # an explicit null lifts the experiment's
     repeats: dict[DatasetName, Repeats] = {}
 
@@ -91,19 +116,24 @@ class MethodEntry(_Section):
         return value
 
     @property
+    def method(self) -> Method:
+        return method_named(self.name)
+
+    @property
     def column(self) -> str:
         """What options and results.csv call this entry."""
-        return self.label or self.name
+        return self.label or (self.method.title if is_own(self.name) else self.name)
 
     @property
     def title(self) -> str:
         """What tables call it."""
-        return self.label or METHODS[self.name].title
+        return self.label or self.method.title
 
     @model_validator(mode="after")
     def _valid_parameters(self) -> Self:
-        if self.parameters:  # building the model imports numba and scikit-learn, which `list` need not wait for
-            METHODS[self.name].validate(self.parameters)
+        # Building the model imports numba and scikit-learn, which `list` need not wait for.
+        if self.parameters or is_own(self.name):
+            self.method.validate(self.parameters)
         return self
 
 
@@ -142,6 +172,7 @@ class Experiment(_Section):
     time_limit: Seconds | None = None
     seed: Whole = Field(default=0, ge=0, lt=2**32)
     budget: Whole = Field(default=DEFAULT_BUDGET, ge=1, lt=2**62)
+    curve_steps: Annotated[Whole, Field(ge=2, le=1000)] | None = None
     published: Annotated[list[str], BeforeValidator(_listed)] = []
     check: dict[str, Check] = {}
 
@@ -153,7 +184,7 @@ class Experiment(_Section):
         for entry in self.methods:
             for other in METHODS.values():
                 if other.name != entry.name and entry.column.casefold() in (other.name, other.title.casefold()):
-                    raise InputError(f"The label {entry.label!r} is the name of another method. Choose another.")
+                    raise InputError(f"{entry.column!r} is the name of another method. Choose another `label`.")
         columns = [*(entry.column for entry in self.methods), *METHODS]
         for name in self.check:
             if name not in columns:

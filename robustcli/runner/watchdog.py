@@ -32,7 +32,7 @@ def within(limit: float | None, seconds: Callable[[], float], work: Callable[[],
     if limit is None:
         return work()
     outermost, working, ended = sys._getframe(), False, threading.Event()
-    usual_hook, set_hook = sys.getprofile(), _hook_setter()
+    hooked, set_hook = threading.Event(), _hook_setter()
 
     def stop(frame: FrameType, event: str, argument: Any) -> None:
         if working and _may_stop(frame, outermost):
@@ -41,6 +41,7 @@ def within(limit: float | None, seconds: Callable[[], float], work: Callable[[],
     def watch() -> None:
         while not ended.wait(_POLL_SECONDS):
             if seconds() > limit:
+                hooked.set()
                 set_hook(stop)  # again and again: Python drops a hook that raises
 
     watchdog = threading.Thread(target=watch, daemon=True)
@@ -52,7 +53,7 @@ def within(limit: float | None, seconds: Callable[[], float], work: Callable[[],
         working = False
         ended.set()
         watchdog.join()
-        if sys.getprofile() is not usual_hook:
+        if hooked.is_set():
             set_hook(None)
     if seconds() > limit:
         raise OutOfTime

@@ -20,12 +20,13 @@ def write(tmp_path):
     return write
 
 
-@pytest.mark.parametrize("name", bundled_experiments())
+@pytest.mark.parametrize("name", sorted(bundled_experiments().keys() - {"training-error"}))
 def test_bundled_experiments_have_a_published_value_for_every_cell(name):
     request = make_request(name)
     assert request.experiment.check
+    titles = [entry.title for entry in request.methods.values() if entry.name != "advboost"]  # not in the paper's table
     for dataset in request.datasets:
-        assert all((dataset.casefold(), m.title.casefold()) in request.published for m in request.methods.values())
+        assert all((dataset.casefold(), title.casefold()) in request.published for title in titles)
 
 
 @pytest.mark.parametrize("name", ["fprdt-trees", "fprdt-ensembles"])
@@ -58,6 +59,8 @@ def test_the_papers_tables_have_all_its_tasks(name):
         ("datasets: [ionos]\nmethods: [{name: adaboost, parameters: {max_dept: 2}}]", "Did you mean 'max_depth'"),
         ("datasets: [ionos]\nmethods: [{name: adaboost, parameters: {max_depth: -2}}]", "'max_depth' parameter"),
         ("datasets: [ionos]\nmethods: [{name: fprdt, parameters: {epsilon: 0.1}}]", "not set per method"),
+        ("datasets: [ionos]\nmethods: [{name: fprdt, repeats: 1}]", "repeats by dataset"),
+        ("datasets: [ionos]\nmethods: [{name: fprdt, repeats: {spamm: 1}}]", "Did you mean 'spam'"),
         pytest.param(BASE + "seed: " + "[" * 2000, "not valid YAML", id="deep"),
         pytest.param(BASE + "#" * 1_000_000, "over the limit", id="large"),
     ],
@@ -78,7 +81,10 @@ def test_bad_files_are_refused(write, text, message):
         ({"settings": ["adaboost.n_estimators=3"]}, "Add --method adaboost"),
         ({"settings": ["n_estimators=many"]}, "Bad parameter for pradaboost"),
         ({"settings": ["max_depth"]}, "KEY=VALUE"),
-        ({"settings": ["max_depth=[1, 2]"]}, "one finite number"),
+        ({"settings": ["max_depth=[1, 2]"]}, "Bad parameter for fprdt"),
+        ({"settings": ["max_depth=[.inf]"]}, "a finite number"),
+        ({"settings": ["time_limit=0"]}, "time_limit: .*greater than 0"),
+        ({"methods": ["mine:Tree"]}, "Add it under `methods`"),
     ],
 )
 def test_bad_options_are_refused(options, message):
