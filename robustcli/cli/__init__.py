@@ -8,6 +8,7 @@ import typer
 from robustcli.cli.common import stderr
 from robustcli.cli.fetch_data import fetch_data
 from robustcli.cli.listing import listing
+from robustcli.cli.report import report
 from robustcli.cli.run import run
 from robustcli.cli.table import table
 from robustcli.errors import InputError
@@ -17,6 +18,7 @@ app.command("list")(listing)
 app.command("fetch-data")(fetch_data)
 app.command("run")(run)
 app.command("table")(table)
+app.command("report")(report)
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,23 +1,18 @@
 """`robust-boost table`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from robustcli.cli.common import stderr
+from robustcli.cli.common import OutputFolder, Reference, Test, stderr
 from robustcli.report.options import Format, Significance
 
 
 def table(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The output folder of a run.")],
+    folder: OutputFolder,
     form: Annotated[Format, typer.Option("--format", help="How to write the table.")] = Format.TEXT,
-    test: Annotated[
-        Significance, typer.Option(help="The paper's paired t-test, or Nadeau and Bengio's corrected one.")
-    ] = Significance.PAIRED,
-    reference: Annotated[
-        str | None, typer.Option(metavar="METHOD", help="Test the others against this one, not the first.")
-    ] = None,
+    test: Test = Significance.PAIRED,
+    reference: Reference = None,
     metric: Annotated[
         str, typer.Option(metavar="NAME", help="Or accuracy, undecided, fit_seconds, verify_seconds.")
     ] = "robust_accuracy",

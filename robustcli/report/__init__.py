@@ -1,1 +1,1 @@
-"""Statistics and tables, from saved records alone."""
+"""Statistics, tables and figures, from saved records alone."""

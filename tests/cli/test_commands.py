@@ -9,9 +9,9 @@ def test_help_imports_nothing_heavy():
     command = [sys.executable, "-X", "importtime", "-m", "robustcli", "--help"]
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
-    assert all(name in result.stdout for name in ("list", "fetch-data", "run", "table"))
+    assert all(name in result.stdout for name in ("list", "fetch-data", "run", "table", "report"))
     assert "typer" in imported
-    assert not imported & {"numpy", "pandas", "numba", "sklearn", "pydantic", "dask", "openml"}
+    assert not imported & {"numpy", "pandas", "numba", "sklearn", "pydantic", "dask", "openml", "matplotlib"}
 
 
 def test_version(cli):
@@ -33,6 +33,7 @@ def test_list(cli):
         ("run quickstart --set max_depth=-1", "Bad parameter"),
         ("run quickstart --jobs 0", "Invalid value"),
         ("table nowhere", "Name the output folder"),
+        ("report nowhere", "Name the output folder"),
     ],
 )
 def test_bad_input_exits_with_2_and_writes_nothing(cli, line, message):
