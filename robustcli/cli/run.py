@@ -78,10 +78,12 @@ def _describe(request: "Request", store: "Store", folder: "Folder") -> None:
 def _carry_out(request: "Request", store: "Store", folder: "Folder", workers: int | None) -> None:
     from robustcli.cli.fetch_data import fetch_missing
     from robustcli.cli.progress import job_progress
+    from robustcli.records.folder import RESULTS
     from robustcli.report.comparison import compare
-    from robustcli.report.render import render, write_tables
+    from robustcli.report.render import FILES, render, write_tables
     from robustcli.runner.run import prepare, run_jobs
 
+    folder.refuse_to_overwrite([RESULTS, *FILES.values()])
     fetch_missing(request.sources, store)
     with folder.lock():
         work = prepare(request, store, folder)

@@ -1,7 +1,7 @@
 """Reading and writing an output folder."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -91,6 +91,13 @@ class Folder:
                 f"{path} is damaged or was not written by robust-boost. "
                 f"Move it away and run the experiment again: the jobs saved in {RECORDS} are reused."
             ) from None
+
+    def refuse_to_overwrite(self, names: Iterable[str]) -> None:
+        """In a folder that no run has used, files with the names of ours are someone else's."""
+        if not any((self.path / name).exists() for name in (MANIFEST, RECORDS)):
+            for name in names:
+                if (self.path / name).exists():
+                    raise InputError(f"{self.path / name} would be overwritten. Move it, or choose another --out.")
 
     def write_manifest(self, manifest: Manifest) -> None:
         write_text(self.path / MANIFEST, manifest.model_dump_json(indent=1) + "\n")

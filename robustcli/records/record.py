@@ -10,7 +10,8 @@ FORMAT = 1
 """Version of the records and the manifest. Raise it when an older reader would misread them."""
 
 Parameters = dict[str, Any]  # of what JSON can hold
-METRICS = ("accuracy", "robust_accuracy", "undecided", "fit_seconds", "verify_seconds")
+SHARES = ("accuracy", "robust_accuracy", "undecided")
+METRICS = (*SHARES, "fit_seconds", "verify_seconds")
 
 
 class Saved(BaseModel):
@@ -80,6 +81,8 @@ class Record(Saved):
     def _has_its_metrics(self) -> Self:
         if self.status == "ok" and not self.metrics.keys() >= set(METRICS):
             raise ValueError("a finished job lacks a metric")
+        if not all(0 <= self.metrics.get(name, 0) <= 1 for name in SHARES):
+            raise ValueError("a share of the rows is outside 0 to 1")
         return self
 
     def holds_under(self, time_limit: float | None) -> bool:

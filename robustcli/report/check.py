@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import product
 
 from robustcli.records.folder import Results
 from robustcli.report.scores import collect
@@ -16,7 +17,7 @@ class CheckOutcome:
 
 
 def check(results: Results) -> CheckOutcome:
-    """Judge the cells that were asked of this folder. With undecided rows, both ends must be within tolerance."""
+    """Judge every cell of this folder's table. With undecided rows, both ends must be within tolerance."""
     manifest = results.manifest
     failures, skipped, compared, fold_counts = [], [], 0, set()
     exceptions = defaultdict(list)
@@ -46,15 +47,16 @@ def check(results: Results) -> CheckOutcome:
                     f"the tolerance is {allowed}."
                 )
 
+    for row, column in product(manifest.rows, manifest.columns):
+        if (row, column) not in manifest.jobs:
+            failures.append(f"FAIL {manifest.columns[column].title} on {manifest.rows[row].title} is missing: not run.")
+
     messages = [
         f"Exception for {title} on {', '.join(rows)} ({allowed}): {reason}"
         for (title, allowed, reason), rows in exceptions.items()
     ]
     messages += [*skipped, *failures]
-    scope = (
-        f"It covers the {len(manifest.cells)} cell(s) asked of this folder; "
-        f"the whole experiment sets a tolerance for {manifest.cells_with_tolerance}."
-    )
+    scope = f"The whole experiment has {manifest.cells_with_tolerance} cell(s) with a tolerance."
     if failures:
         messages.append(f"Check failed: {len(failures)} cell(s) missing or outside their tolerance. {scope}")
     elif not compared:

@@ -24,6 +24,7 @@ class Assignment(NamedTuple):
 
 
 Wanted = Callable[[Job], bool]
+_LEAVE_CTRL_C_TO_THE_DRIVER = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
 
 
 def dispatch(
@@ -61,6 +62,7 @@ def _on_local_cluster(
             host="127.0.0.1",
             dashboard_address="127.0.0.1:0",
             scheduler_kwargs={"dashboard": False, "worker_ttl": "1 day"},  # a long kernel may hold the GIL
+            preload=[_LEAVE_CTRL_C_TO_THE_DRIVER],
             silence_logs=logging.CRITICAL,
         ) as cluster,
         Client(cluster) as client,

@@ -40,7 +40,7 @@ def test_run_prints_and_writes_its_table_then_checks_it(cli):
     checked = cli(f"table {folder} --paper --check")
     assert checked.status == 0
     assert ".7954" in checked.out
-    assert "covers the 2 cell(s) asked of this folder; the whole experiment sets a tolerance for 12" in checked.said
+    assert "1 cell(s) of 25 folds are within their tolerance. The whole experiment has 12 cell(s)" in checked.said
 
 
 def test_check_fails_on_a_worse_model(cli):
@@ -185,3 +185,11 @@ def test_an_output_folder_that_is_a_file(cli):
     result = cli(TREE)
     assert result.status == 2
     assert "Choose another --out" in result.said
+
+
+@pytest.mark.parametrize("name", ["results.csv", "table.tex"])
+def test_a_users_own_files_are_not_overwritten(cli, name):
+    Path(name).write_text("mine")
+    outcome = cli("run quickstart --out .")
+    assert outcome.status == 2
+    assert Path(name).read_text() == "mine"

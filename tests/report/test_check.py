@@ -38,3 +38,9 @@ def test_checking_nothing_is_a_failure(results_of, published, tolerance):
     outcome = check(results_of({("x", "A"): [0.8] * 5}, published, tolerance))
     assert not outcome.passed
     assert "nothing could be checked" in outcome.messages[-1]
+
+
+def test_a_hole_in_the_table_is_a_missing_cell(results_of):
+    outcome = check(results_of({("x", "A"): [0.8] * 5, ("y", "B"): [0.8] * 5}, PAPER, USUAL))
+    assert not outcome.passed
+    assert "FAIL B on x is missing: not run." in outcome.messages
