@@ -24,7 +24,7 @@ from robustcli.runner.request import make_request
 
 
 def jobs_of(method, dataset="ionos"):
-    settings = ["n_estimators=3"]
+    settings = ["n_estimators=3", *["roct.solver_budget=0.1"] * (method == "roct")]
     request = make_request("quickstart", datasets=[dataset], methods=[method], repeats=2, settings=settings)
     return list(plan(request, Store(), None).jobs[dataset, method].values())
 
