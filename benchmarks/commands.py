@@ -1,6 +1,7 @@
 """Time whole commands, as a user waits for them, and measure the peak memory of their largest process."""
 
 import os
+import resource
 import subprocess
 import sys
 from tempfile import TemporaryDirectory
@@ -22,7 +23,9 @@ def measure(title: str, words: list[str], numba_cache: str) -> None:
         _, status, usage = os.wait4(process.pid, 0)
         if status:
             raise SystemExit(f"robust-boost {' '.join(words)} failed; run it to see why.")
-        print_row(title, f"{perf_counter() - start:.2f}", f"{usage.ru_maxrss / 1024:.0f}")
+        inherited = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss  # a child's peak starts at its parent's
+        peak = f"{usage.ru_maxrss / 1024:.0f}" if usage.ru_maxrss > inherited else f"under {inherited / 1024:.0f}"
+        print_row(title, f"{perf_counter() - start:.2f}", peak)
 
 
 if __name__ == "__main__":
