@@ -16,7 +16,7 @@ methods:
   - name: prboosting
     repeats: {"cifar10:0v5": 1, "cifar10:0v6": 1, "cifar10:4v8": 1}
   - name: advboost
-    repeats: {har1v2: 1, "cifar10:0v5": 1, "cifar10:0v6": 1, "cifar10:4v8": 1,
+    repeats: {"cifar10:0v5": 1, "cifar10:0v6": 1, "cifar10:4v8": 1,
               mnist2v6: 1, mnist3v8: 1, F-mnist2v5: 1, F-mnist3v4: 1, F-mnist7v9: 1, mnist1v7: 1}
 time_limit: 600
 folds: 5
