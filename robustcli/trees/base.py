@@ -105,12 +105,19 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):
                 shares = weights / weights.max()
         return TrainingSet(as_table(table), labels, copies, shares, threat)
 
+    def _shared_with(self, kind: type[Member]) -> Member:
+        """Return an estimator of another kind with those of our parameters that it has."""
+        return kind(**{name: getattr(self, name) for name in kind._get_param_names()})
+
     def _as_member(self, member: Member) -> Member:
         """Tell one of an ensemble's trees the classes and columns that it is fitted on."""
         for name in ("classes_", "n_features_in_", "feature_names_in_"):
             if hasattr(self, name):
                 setattr(member, name, getattr(self, name))
         return member
+
+    def _seeds(self, rounds: int) -> list[int]:
+        return np.random.default_rng(self._seed()).integers(2**31, size=rounds).tolist()
 
     def _seed(self) -> int:
         if isinstance(self.random_state, Integral):

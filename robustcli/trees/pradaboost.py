@@ -120,8 +120,7 @@ class PRAdaBoostClassifier(TreeClassifier):
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Boost. Sample weights that are all whole numbers stand for repeated rows, also in the size limits."""
         data = self._training_set(X, y, sample_weight)
-        parameters = {name: getattr(self, name) for name in FPRDTClassifier._parameter_constraints}
-        template = self._as_member(FPRDTClassifier(**parameters))
+        template = self._as_member(self._shared_with(FPRDTClassifier))
         grower = template._grower(data, len(self.classes_))
         rng = np.random.default_rng(self._seed())
         weights = whole_weights(data.copies, data.shares)

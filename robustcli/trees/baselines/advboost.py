@@ -113,7 +113,7 @@ class AdvBoostClassifier(RGBDTClassifier):
         both, moved = with_copies(clean)
         work, scores, trees = self._work(both, np.tile(data.labels, 2)), np.zeros(len(data.X)), []
         members: list[Ensemble] = []
-        for seed in self._seeds():
+        for seed in self._seeds(self.n_estimators):
             attacked = scores.copy()
             if members:
                 moves = attack(add_trees(members, np.ones(len(members))), data, attacked, seed ^ 1)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from copy import copy
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -45,10 +45,6 @@ class BinaryClassifier(TreeClassifier):
         self.estimators_ = [copy(template)._keep(tree) for tree in trees]
         self.ensemble_ = add_trees([member.ensemble_ for member in self.estimators_], np.ones(len(trees)), divisor)
         return self
-
-    def _shared_with(self, kind: type["BinaryClassifier"]) -> Any:
-        """Return an estimator of another kind with those of our parameters that it has."""
-        return kind(**{name: getattr(self, name) for name in kind._get_param_names()})
 
 
 class ScoringClassifier(BinaryClassifier):

@@ -79,7 +79,7 @@ class PRBTreeClassifier(ScoringClassifier):
         work = make_work(make_ranks(data.X, data.threat), data.labels, [self.max_weight, self.min_samples_leaf])
         shape = make_shape(self.max_depth, self.min_samples_split, data.X.shape[1])
         rows, margins = np.arange(len(data.X), dtype=np.uint32), np.zeros(len(data.X))
-        for done, seed in enumerate(np.random.default_rng(self._seed()).integers(2**31, size=rounds).tolist()):
+        for done, seed in enumerate(self._seeds(rounds)):
             weights = work.amounts[:, 0] = np.exp(margins.min() - margins)
             tree = exponential.grow(work, rows, shape, seed)
             tree = tree._replace(values=self.learning_rate * tree.values)

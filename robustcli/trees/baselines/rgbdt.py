@@ -70,7 +70,7 @@ class RGBDTClassifier(ScoringClassifier):
         """Boost."""
         data = self._two_classes(X, y)
         work, scores, trees = self._work(make_ranks(data.X, data.threat), data.labels), np.zeros(len(data.X)), []
-        for seed in self._seeds():
+        for seed in self._seeds(self.n_estimators):
             trees.append(self._round(work, scores, seed))
             scores += self._values_at(trees[-1], data.X)
         return self._keep_all(self._one_round(), trees)
@@ -80,9 +80,6 @@ class RGBDTClassifier(ScoringClassifier):
 
     def _one_round(self) -> Self:
         return self._shared_with(type(self)).set_params(n_estimators=1)
-
-    def _seeds(self) -> list[int]:
-        return np.random.default_rng(self._seed()).integers(2**31, size=self.n_estimators).tolist()
 
     def _round(self, work: Work, scores: Floats, seed: int) -> Sapling:
         chances = expit(scores)
