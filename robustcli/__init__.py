@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     )
     from robustcli.trees.baselines.prb import PRBoostingClassifier, PRBTreeClassifier
     from robustcli.trees.baselines.rgbdt import RGBDTClassifier
+    from robustcli.trees.baselines.samme import SAMMEClassifier
     from robustcli.trees.baselines.treant import TREANTClassifier
     from robustcli.trees.fprdt import FPRDTClassifier
     from robustcli.trees.pradaboost import PRAdaBoostClassifier
@@ -31,6 +32,7 @@ __all__ = [
     "RIGDTClassifier",
     "RIGDTForestClassifier",
     "ROCTClassifier",
+    "SAMMEClassifier",
     "TREANTClassifier",
     "Verification",
     "verify",
@@ -46,6 +48,7 @@ _HOMES = {
     "PRBoostingClassifier": "robustcli.trees.baselines.prb",
     "PRBTreeClassifier": "robustcli.trees.baselines.prb",
     "RGBDTClassifier": "robustcli.trees.baselines.rgbdt",
+    "SAMMEClassifier": "robustcli.trees.baselines.samme",
     "TREANTClassifier": "robustcli.trees.baselines.treant",
     "FPRDTClassifier": "robustcli.trees.fprdt",
     "PRAdaBoostClassifier": "robustcli.trees.pradaboost",

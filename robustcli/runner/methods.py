@@ -87,7 +87,7 @@ _ROWS = (
     Method("roct", "ROCT", "robustcli:ROCTClassifier", 1, "optimal shallow tree (CP-SAT)", "ortools"),
     Method("prb-tree", "PRB tree", "robustcli:PRBTreeClassifier", 1, "robust exponential loss"),
     Method("pradaboost", "PRAdaBoost", "robustcli:PRAdaBoostClassifier", 1, "provably robust boosting"),
-    Method("adaboost", "AdaBoost", f"{_ORDINARY}:adaboost", 1, "ordinary boosting (SAMME)", "scikit-learn"),
+    Method("adaboost", "AdaBoost", "robustcli:SAMMEClassifier", 2, "ordinary boosting (SAMME)"),
     Method("random-forest", "Random forests", f"{_ORDINARY}:random_forest", 1, "ordinary forest", "scikit-learn"),
     Method("rgbdt", "RGBDT", "robustcli:RGBDTClassifier", 1, "robust gradient boosting"),
     Method("rigdt-forest", "RIGDT forests", "robustcli:RIGDTForestClassifier", 1, "forest of RIGDT-h trees"),

@@ -1,6 +1,6 @@
 """scikit-learn's models with the FPRDT paper's settings: the baselines that know nothing of attacks."""
 
-from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 
@@ -13,22 +13,6 @@ def decision_tree(
         min_samples_leaf=min_samples_leaf,
         random_state=random_state,
     )
-
-
-def adaboost(
-    *,
-    n_estimators: int = 100,
-    learning_rate: float = 1.0,
-    max_depth: int | None = None,
-    min_samples_split: int = 10,
-    min_samples_leaf: int = 5,
-    random_state: int,
-) -> AdaBoostClassifier:
-    """SAMME over deep trees: scikit-learn's default stumps do not give the published column."""
-    tree = DecisionTreeClassifier(
-        max_depth=max_depth, min_samples_split=min_samples_split, min_samples_leaf=min_samples_leaf
-    )
-    return AdaBoostClassifier(tree, n_estimators=n_estimators, learning_rate=learning_rate, random_state=random_state)
 
 
 def random_forest(

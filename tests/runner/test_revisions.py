@@ -18,6 +18,7 @@ DIGESTS = {
     ("roct", 1): "2ce6686c03e9",
     ("prb-tree", 1): "e92df8dbde66",
     ("pradaboost", 1): "158656ff8355",
+    ("adaboost", 2): "26808d8ea8cf",
     ("rgbdt", 1): "d957bc2b6493",
     ("rigdt-forest", 1): "007255b06e05",
     ("groot-forest", 1): "2605703a6ab8",

@@ -15,7 +15,7 @@ from sklearn.preprocessing import MinMaxScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import robustcli
-from robustcli import FPRDTClassifier, PRAdaBoostClassifier, verify
+from robustcli import FPRDTClassifier, PRAdaBoostClassifier, SAMMEClassifier, verify
 from tests.folds import first_fold
 from tests.oracles import robust_by_enumeration, splits_of
 
@@ -29,7 +29,7 @@ BASELINES = ["GROOT", "GROOTForest", "RIGDT", "RIGDTForest", "TREANT", "PRBTree"
 MODELS = [*WEIGHTED, *(small(getattr(robustcli, f"{name}Classifier")) for name in BASELINES)]
 
 
-@parametrize_with_checks([*MODELS, FPRDTClassifier(), PRAdaBoostClassifier()])
+@parametrize_with_checks([*MODELS, FPRDTClassifier(), PRAdaBoostClassifier(), SAMMEClassifier(n_estimators=10)])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 

@@ -11,6 +11,7 @@ from robustcli.model.ensemble import LEAF, Ensemble, add_trees, single_tree
 from robustcli.trees.base import TrainingSet
 from robustcli.trees.baselines.ranks import Ranks, make_ranks, rank_type
 from robustcli.trees.baselines.rgbdt import RGBDTClassifier
+from robustcli.trees.baselines.screen import copy_rows
 from robustcli.trees.support import random_bits
 
 TRIALS = 10
@@ -118,6 +119,7 @@ class AdvBoostClassifier(RGBDTClassifier):
             if members:
                 moves = attack(add_trees(members, np.ones(len(members))), data, attacked, seed ^ 1)
                 place_copies(clean, both, moved, moves)
+                copy_rows(work.screen, both, len(scores))
             trees.append(self._round(work, np.r_[scores, attacked], seed))
             members.append(single_tree(trees[-1].nodes, self._scores(trees[-1].values)))
             scores += self._values_at(trees[-1], data.X)

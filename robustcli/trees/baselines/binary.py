@@ -11,7 +11,7 @@ from sklearn.utils import Tags
 
 from robustcli.errors import InputError
 from robustcli.model.arrays import Floats
-from robustcli.model.ensemble import add_trees, single_tree
+from robustcli.model.ensemble import add_trees, evaluate, single_tree
 from robustcli.trees.base import TrainingSet, TreeClassifier
 from robustcli.trees.baselines.growth import Sapling
 
@@ -62,3 +62,9 @@ class ScoringClassifier(BinaryClassifier):
 
     def _scores(self, values: Floats) -> Floats:
         return np.column_stack([np.zeros(len(values)), values])
+
+    def _values_at(self, tree: Sapling, X: Floats) -> Floats:
+        return evaluate(single_tree(tree.nodes, self._scores(tree.values)), X)[0][:, 1]
+
+    def _one_round(self) -> Self:
+        return self._shared_with(type(self)).set_params(n_estimators=1)

@@ -3,7 +3,7 @@
 Weights come as (class 0, class 1), and a third channel counts rows.
 """
 
-from math import exp, log, sqrt
+from math import log, sqrt
 
 import numpy as np
 
@@ -12,11 +12,10 @@ from robustcli.model.arrays import Records
 from robustcli.trees.baselines.growth import make_grow
 from robustcli.trees.baselines.ranks import value_of
 from robustcli.trees.baselines.sweep import list_gaps
-from robustcli.trees.baselines.work import Work, enter
+from robustcli.trees.baselines.work import ROWS, Work, enter_weights
 from robustcli.trees.edges import midpoint
 
-MAX_WEIGHT, MIN_SAMPLES_LEAF = 0, 1  # places in `work.settings`
-_ROWS = 2
+GROWTH, MAX_WEIGHT, MIN_SAMPLES_LEAF = 0, 1, 2  # places in `work.settings`; GROWTH is exp(MAX_WEIGHT)
 _EQUAL = 1e-12  # of the node's weight: sums taken in another order differ by less
 Pair = tuple[float, float]
 
@@ -31,30 +30,33 @@ def _value(weights: Pair, limit: float) -> float:
 @inner
 def _loss(weights: Pair, growth: float) -> float:
     """The loss at the best value, which is at most `log(growth)` in size."""
-    light, heavy = max(min(weights), 0.0), max(weights)
+    light, heavy = max(min(weights[0], weights[1]), 0.0), max(weights[0], weights[1])
     return heavy / growth + light * growth if heavy >= light * growth * growth else 2 * sqrt(light * heavy)
 
 
 @inner
 def solve(sure: Pair, reach: Pair, total: Pair, growth: float) -> tuple[float, Pair]:
     """Return the least loss and the weights that it puts left. If no order of the values helps, they are pooled."""
-    for left, sign in (((sure[0], reach[1]), 1.0), ((reach[0], sure[1]), -1.0)):
-        right = total[0] - left[0], total[1] - left[1]
-        if sign * (right[1] * left[0] - left[1] * right[0]) > 0:  # at most one case keeps its order
-            return _loss(left, growth) + _loss(right, growth), left
-    return np.inf, total
+    rising = (total[1] - reach[1]) * sure[0] > reach[1] * (total[0] - sure[0])  # at most one case keeps its order
+    falling = (total[1] - sure[1]) * reach[0] < sure[1] * (total[0] - reach[0])
+    left = (sure[0], reach[1]) if rising else (reach[0], sure[1])
+    loss = _loss(left, growth) + _loss((total[0] - left[0], total[1] - left[1]), growth)
+    return (loss, left) if rising | falling else (np.inf, total)
+
+
+@inner
+def merit_of(sure: Pair, clean: Pair, reach: Pair, total: Pair, growth: float) -> float:
+    """Return the fall in loss. It only grows as a threshold rises towards the next box, as the screen needs."""
+    return total[0] + total[1] - min(solve(sure, reach, total, growth)[0], _loss(total, growth))
 
 
 @inner
 def begin(work: Work, items: Records) -> int:
-    best = work.best[0]
-    for index, item in enumerate(items):
-        enter(work, 2 * index, item["row"], work.labels[item["row"]], work.amounts[item["row"], 0])
-        enter(work, 2 * index + 1, item["row"], as_int(_ROWS), 1.0)
+    best, n_entries = work.best[0], enter_weights(work, items)
     if np.isnan(best["value"]):  # the root; others inherit theirs
         best["value"] = _value((work.totals[0], work.totals[1]), work.settings[MAX_WEIGHT])
     best["merit"] = 0.0  # against a value of 0, not the node's own
-    return 2 * len(items) if work.totals[0] > 0 and work.totals[1] > 0 else as_int(0)
+    return n_entries if work.totals[0] > 0 and work.totals[1] > 0 else as_int(0)
 
 
 @inner
@@ -62,7 +64,7 @@ def offer(work: Work, items: Records, feature: int, size: int) -> None:
     """Try just above each box and just below each box, but for those of the most extreme rows."""
     best, below, limit = work.best[0], work.below, work.settings[MAX_WEIGHT]
     down, up, sliver = work.table.down[feature], work.table.up[feature], work.table.sliver[feature]
-    total, growth, dropped = (work.totals[0], work.totals[1]), exp(limit), work.settings[MIN_SAMPLES_LEAF]
+    total, growth, dropped = (work.totals[0], work.totals[1]), work.settings[GROWTH], work.settings[MIN_SAMPLES_LEAF]
     weight, pooled = total[0] + total[1], _loss(total, growth)
     equal = _EQUAL * weight
     record, first, last, running, chosen = best["merit"], np.nan, np.nan, False, total
@@ -81,7 +83,7 @@ def offer(work: Work, items: Records, feature: int, size: int) -> None:
                 0 <= index < size and abs(edge) <= sliver and work.lower[feature] < threshold < work.upper[feature]
             ):
                 continue
-            if below[index + 1, _ROWS] <= dropped or below[index, _ROWS] >= len(items) - dropped:
+            if below[index + 1, ROWS] <= dropped or below[index, ROWS] >= len(items) - dropped:
                 continue
             if merit > record + equal:
                 record, first, running, chosen = merit, threshold, True, left
@@ -107,4 +109,4 @@ def route(work: Work, items: Records) -> tuple[int, int]:
     return n_left, n_right
 
 
-grow = make_grow(begin, offer, route)
+grow = make_grow(begin, offer, route, merit_of)

@@ -4,6 +4,9 @@
   each row adds to the sums. 0 entries make the node a leaf.
 - `offer(work, items, feature, size)` replaces `work.best` if the feature has a split of more merit.
 - `route(work, items) -> (n_left, n_right)` deals the rows into `work.left` and `work.right`, or returns REFUSED.
+
+One that searches all features may add `rate(sure, clean, reach, total, work.settings[0])` for the screen: at least the
+merit of a split with those pairs of sums, the uncertain rows being `reach - sure`.
 """
 
 from collections.abc import Callable
@@ -14,6 +17,8 @@ import numpy as np
 from robustcli.compiled import as_int, inner, kernel
 from robustcli.model.arrays import Floats, Ints, Records
 from robustcli.model.ensemble import LEAF, NODE
+from robustcli.trees.baselines.ranks import value_of
+from robustcli.trees.baselines.screen import Screen, make_rate_all
 from robustcli.trees.baselines.sweep import accumulate, tally
 from robustcli.trees.baselines.work import BATCH, ITEM, NO_SPLIT, Work
 from robustcli.trees.support import NO_LIMIT, doubled, random_below, set_leaf, set_split
@@ -74,13 +79,14 @@ class Sapling(NamedTuple):
 Grow = Callable[[Work, Ints, Shape, int], Sapling]
 
 
-def make_grow(begin: Callable, offer: Callable, route: Callable) -> Grow:
+def make_grow(begin: Callable, offer: Callable, route: Callable, rate: Callable | None = None) -> Grow:
     """Return `grow(work, rows, shape, seed)`. `rows` are uint32, and may repeat."""
+    rate_all = make_rate_all(rate) if rate else _rate_none
 
     def grow_tree(work: Work, rows: Ints, shape: Shape, seed: int) -> tuple[Records, Records]:
         work.random[0] = seed << 31
         nodes, states, pool = np.empty(63, NODE), np.empty(63, _STATE), np.empty(2 * len(rows), ITEM)
-        features = np.empty(len(work.lower), np.int64)
+        features, batch = np.empty(len(work.lower), np.int64), np.empty(BATCH, np.int64)
         for feature in range(len(features)):
             features[feature] = feature
         for index in range(len(rows)):
@@ -97,11 +103,16 @@ def make_grow(begin: Callable, offer: Callable, route: Callable) -> Grow:
             if len(entries) and len(items) >= shape.min_samples_split and states[at]["depth"] < shape.max_depth:
                 _narrow(work, nodes, states, at, True)
                 _shuffle(work, features, shape.max_features)
-                for first in range(0, shape.max_features, BATCH):
-                    batch = features[first : min(first + BATCH, shape.max_features)]
-                    tally(work, entries, batch)
-                    for lane in range(len(batch)):
-                        offer(work, items, batch[lane], accumulate(work, items, batch[lane], lane))
+                rate_all(work.screen, entries, len(items), (work.totals[0], work.totals[1]), work.settings[0])
+                size = 0
+                for place in range(shape.max_features):
+                    batch[size] = features[place]
+                    size += work.screen.ceilings[features[place]] > best["merit"]
+                    if size == BATCH or place == shape.max_features - 1:
+                        tally(work, entries, batch[:size])
+                        for lane in range(size):
+                            offer(work, items, batch[lane], accumulate(work, items, batch[lane], lane))
+                        size = 0
                 _narrow(work, nodes, states, at, False)
             n_left, n_right = REFUSED if best["feature"] == NO_SPLIT else route(work, items)
             if n_left < 0:
@@ -132,6 +143,21 @@ def make_grow(begin: Callable, offer: Callable, route: Callable) -> Grow:
         return Sapling(nodes.copy(), states["value"].copy(), states["merit"].copy())
 
     return grow
+
+
+@inner
+def route_by_value(work: Work, items: Records) -> tuple[int, int]:
+    """Give each row to the child of its own value."""
+    feature, threshold, n_left = work.best[0]["feature"], work.best[0]["threshold"], 0
+    for index, item in enumerate(items):
+        work.left[n_left]["row"] = work.right[index - n_left]["row"] = item["row"]
+        n_left += value_of(work.table, feature, item["row"]) <= threshold
+    return n_left, len(items) - n_left
+
+
+@inner
+def _rate_none(screen: Screen, entries: Records, n_rows: int, total: tuple[float, float], parameter: float) -> None:
+    """Leave the ceilings infinite."""
 
 
 @inner

@@ -1,11 +1,8 @@
 """The split of gradient boosting, at the worst of four placings of the uncertain rows. Sums are (gradient, hessian)."""
 
-import numpy as np
-
 from robustcli.compiled import inner
 from robustcli.model.arrays import Records
-from robustcli.trees.baselines.growth import make_grow
-from robustcli.trees.baselines.ranks import value_of
+from robustcli.trees.baselines.growth import make_grow, route_by_value
 from robustcli.trees.baselines.sweep import list_gaps
 from robustcli.trees.baselines.work import Work, enter
 from robustcli.trees.edges import midpoint
@@ -24,13 +21,17 @@ def _fit(left: Pair, total: Pair, penalty: float) -> tuple[float, float]:
 
 
 @inner
+def _lesser(first: Pair, second: Pair) -> Pair:
+    return first if first[0] * second[1] <= second[0] * first[1] else second
+
+
+@inner
 def worst_gain(sure: Pair, clean: Pair, reach: Pair, total: Pair, penalty: float) -> float:
     """Return the least gain with the uncertain rows untouched, all right, all left or swapped."""
-    least = np.inf
-    for left in (clean, sure, reach, (sure[0] + reach[0] - clean[0], sure[1] + reach[1] - clean[1])):
-        above, under = _fit(left, total, penalty)
-        least = min(least, above / under)
-    return least - total[0] * total[0] / (total[1] + penalty)
+    swapped = sure[0] + (reach[0] - clean[0]), sure[1] + (reach[1] - clean[1])
+    least = _lesser(_fit(clean, total, penalty), _fit(swapped, total, penalty))
+    least = _lesser(least, _lesser(_fit(sure, total, penalty), _fit(reach, total, penalty)))
+    return least[0] / least[1] - total[0] * total[0] / (total[1] + penalty)
 
 
 @inner
@@ -63,14 +64,4 @@ def offer(work: Work, items: Records, feature: int, size: int) -> None:
             best["threshold"] = midpoint(work.values[gap["clean"] - 1], work.values[gap["clean"]], sliver)
 
 
-@inner
-def route(work: Work, items: Records) -> tuple[int, int]:
-    """Give each row to the child of its own value."""
-    feature, threshold, n_left = work.best[0]["feature"], work.best[0]["threshold"], 0
-    for index, item in enumerate(items):
-        work.left[n_left]["row"] = work.right[index - n_left]["row"] = item["row"]
-        n_left += value_of(work.table, feature, item["row"]) <= threshold
-    return n_left, len(items) - n_left
-
-
-grow = make_grow(begin, offer, route)
+grow = make_grow(begin, offer, route_by_value, worst_gain)

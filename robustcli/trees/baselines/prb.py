@@ -1,6 +1,7 @@
 """Provably robust boosting (Andriushchenko and Hein, 2019), and its single tree."""
 
 from collections.abc import Iterator
+from math import exp
 from numbers import Real
 from typing import Any, ClassVar, Self
 
@@ -76,7 +77,8 @@ class PRBTreeClassifier(ScoringClassifier):
 
     def _boost(self, data: TrainingSet, rounds: int) -> Iterator[tuple[Sapling, float]]:
         """Yield each tree, at least one, with the bound on the mean robust exponential loss after it."""
-        work = make_work(make_ranks(data.X, data.threat), data.labels, [self.max_weight, self.min_samples_leaf])
+        settings = [exp(self.max_weight), self.max_weight, self.min_samples_leaf]
+        work = make_work(make_ranks(data.X, data.threat), data.labels, settings, screened=True)
         shape = make_shape(self.max_depth, self.min_samples_split, data.X.shape[1])
         rows, margins = np.arange(len(data.X), dtype=np.uint32), np.zeros(len(data.X))
         for done, seed in enumerate(self._seeds(rounds)):

@@ -9,7 +9,6 @@ from scipy.special import expit
 from sklearn.utils._param_validation import Interval
 
 from robustcli.model.arrays import Floats
-from robustcli.model.ensemble import evaluate, single_tree
 from robustcli.model.threat import Epsilon
 from robustcli.trees.base import COUNT, RandomState, TreeClassifier
 from robustcli.trees.baselines import newton
@@ -76,10 +75,7 @@ class RGBDTClassifier(ScoringClassifier):
         return self._keep_all(self._one_round(), trees)
 
     def _work(self, table: Ranks, labels: np.ndarray) -> Work:
-        return make_work(table, labels, [self.reg_lambda, self.min_child_weight])
-
-    def _one_round(self) -> Self:
-        return self._shared_with(type(self)).set_params(n_estimators=1)
+        return make_work(table, labels, [self.reg_lambda, self.min_child_weight], screened=True)
 
     def _round(self, work: Work, scores: Floats, seed: int) -> Sapling:
         chances = expit(scores)
@@ -90,6 +86,3 @@ class RGBDTClassifier(ScoringClassifier):
         while (weak := (splits := tree.last_splits())[tree.merits[splits] < self.gamma]).size:
             tree = tree.without(weak)
         return tree._replace(values=self.learning_rate * tree.values)
-
-    def _values_at(self, tree: Sapling, X: Floats) -> Floats:
-        return evaluate(single_tree(tree.nodes, self._scores(tree.values)), X)[0][:, 1]

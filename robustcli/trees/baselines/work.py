@@ -4,12 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robustcli.compiled import inner
+from robustcli.compiled import as_int, inner
 from robustcli.model.arrays import Floats, Ints, Records
 from robustcli.trees.baselines.ranks import Ranks
+from robustcli.trees.baselines.screen import Screen, make_screen
 
 BATCH = 4  # features tallied side by side, which hides the wait when neighbouring rows share a value
 N_CHANNELS = 3
+ROWS = 2  # the channel in which `enter_weights` counts
 NO_SPLIT = -1
 
 # A row in a node. Only TREANT uses more than `row`: see there.
@@ -39,6 +41,7 @@ class Work(NamedTuple):
     """One training set, and room to grow any number of trees on it."""
 
     table: Ranks
+    screen: Screen
     labels: Ints  # 0 or 1
     amounts: Floats  # (n_rows, 2): a booster's numbers for each row in this round
     settings: Floats  # the method's own parameters
@@ -58,11 +61,12 @@ class Work(NamedTuple):
     right: Records
 
 
-def make_work(table: Ranks, labels: Ints, settings: list[float]) -> Work:
-    """Allocate once per fit."""
+def make_work(table: Ranks, labels: Ints, settings: list[float], *, screened: bool = False) -> Work:
+    """Allocate once per fit. A method that gives the grower a `rate` is `screened`."""
     n_rows, n_distinct = len(labels), int(np.diff(table.starts).max())
     return Work(
         table,
+        make_screen(table, screened),
         labels.astype(np.uint32),
         amounts=np.empty((n_rows, 2)),
         settings=np.array(settings, np.float64),
@@ -89,3 +93,12 @@ def enter(work: Work, index: int, row: int, channel: int, amount: float) -> None
     entry = work.entries[index]
     entry["row"], entry["channel"], entry["amount"] = row, channel, amount
     work.totals[channel] += amount
+
+
+@inner
+def enter_weights(work: Work, items: Records) -> int:
+    """Enter each row's weight in the channel of its class, and count it. Return the number of entries."""
+    for index, item in enumerate(items):
+        enter(work, 2 * index, item["row"], work.labels[item["row"]], work.amounts[item["row"], 0])
+        enter(work, 2 * index + 1, item["row"], as_int(ROWS), 1.0)
+    return 2 * len(items)
