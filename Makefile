@@ -20,5 +20,5 @@ lint: .venv/.has-dev-tools
 	touch $@
 
 .venv/.has-dev-tools: .venv/.has-package
-	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/pip install --quiet --editable '.[dev,nn]'
 	touch $@

@@ -1,7 +1,8 @@
 """Errors that are the user's to fix. The command line prints them without a traceback and exits with 2."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
+from typing import Any
 
 
 class InputError(ValueError):
@@ -14,3 +15,15 @@ def unknown_name(kind: str, name: str, valid: Iterable[str]) -> InputError:
     nearest = get_close_matches(name.casefold(), spellings, n=1, cutoff=0.5)
     hint = f" Did you mean {spellings[nearest[0]]!r}?" if nearest else ""
     return InputError(f"Unknown {kind} {name!r}.{hint} Choose from: {', '.join(spellings.values())}.")
+
+
+def describe(problem: Mapping[str, Any]) -> str:
+    """Put one of pydantic's errors in a sentence that says where it is."""
+    where = " > ".join(f"item {step + 1}" if isinstance(step, int) else step for step in problem["loc"])
+    if problem["type"] == "value_error":
+        cause = str(problem["ctx"]["error"])
+    elif problem["type"] == "missing":
+        cause = "This key is required."
+    else:
+        cause = f"{problem['msg']} (got {problem['input']!r:.60})."
+    return f"{where}: {cause}" if where else cause

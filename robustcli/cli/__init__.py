@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from robustcli.cli.attack import attack
 from robustcli.cli.common import stderr
 from robustcli.cli.fetch_data import fetch_data
 from robustcli.cli.listing import listing
@@ -19,6 +20,7 @@ app.command("fetch-data")(fetch_data)
 app.command("run")(run)
 app.command("table")(table)
 app.command("report")(report)
+app.command("attack")(attack)
 
 
 def _print_version(wanted: bool) -> None:

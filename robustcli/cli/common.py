@@ -1,5 +1,6 @@
 """Options and the message console that the commands share."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +9,14 @@ from rich.console import Console
 
 from robustcli.report.options import Significance
 
+
+class DeviceName(StrEnum):
+    AUTO = "auto"
+    CPU = "cpu"
+    CUDA = "cuda"
+
+
+Device = Annotated[DeviceName, typer.Option(help="Where networks run; auto takes a GPU if there is one.")]
 DataDir = Annotated[
     Path | None,
     typer.Option("--data-dir", envvar="ROBUST_BOOST_DATA", metavar="DIR", help="The data store."),

@@ -1,14 +1,16 @@
 """`robust-boost fetch-data`, and the fetching that `run` does for itself."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from robustcli.cli.common import DataDir, stderr
-from robustcli.data.catalogue import SOURCES, Source, find_source
+from robustcli.data.catalogue import SOURCES, Source, Task, find_source
+from robustcli.data.image_sets import IMAGE_SETS, ImageSet
 from robustcli.data.options import RETRIES, SERVER_VARIABLE, TIMEOUT
 from robustcli.errors import InputError
+from robustcli.nets import require_torch
 
 if TYPE_CHECKING:
     from robustcli.data.store import Store
@@ -17,7 +19,9 @@ if TYPE_CHECKING:
 def fetch_data(
     names: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[NAME]...", help="Tasks or sources. Default: the 18 tasks and CIFAR-10."),
+        typer.Argument(
+            metavar="[NAME]...", help="Tasks, sources, cifar100 or svhn. Default: the 18 tasks and CIFAR-10."
+        ),
     ] = None,
     server: Annotated[
         str | None, typer.Option(envvar=SERVER_VARIABLE, metavar="URL", help="An OpenML server to use instead.")
@@ -27,16 +31,31 @@ def fetch_data(
     retries: Annotated[int, typer.Option(metavar="N", help="Further attempts after a failed download.")] = RETRIES,
 ) -> None:
     """Download datasets from OpenML into the data store, and replace damaged ones."""
-    sources = [find_source(name) for name in names or SOURCES]
+    elsewhere = [images for images in IMAGE_SETS.values() if not images.source]
+    downloads = {name: images for images in elsewhere for name in names or () if name.casefold() == images.name}
+    sources = [find_source(name) for name in names or SOURCES if name not in downloads]
 
     from robustcli.data.store import Store
 
     store = Store(data_dir)
+    if downloads:
+        require_torch()
+        fetch_for(list(downloads.values()), store)
     failures = _fetch_with_progress(sources, store, server=server, timeout=timeout, retries=retries)
     if failures:
         stderr.print(f"Not fetched: {', '.join(failures)}. Running the command again retries only what failed.")
         raise typer.Exit(1)
     stderr.print(f"The data is in {store.folder}")
+
+
+def fetch_for(datasets: Sequence[Task | ImageSet], store: "Store") -> None:
+    """Bring into the store whatever it lacks of these."""
+    from robustcli.runner.images import download
+
+    for dataset in datasets:
+        if isinstance(dataset, ImageSet):
+            download(dataset, store)
+    fetch_missing([dataset.source for dataset in datasets if dataset.source], store)
 
 
 def fetch_missing(sources: Iterable[Source], store: "Store") -> None:

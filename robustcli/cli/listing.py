@@ -11,8 +11,10 @@ from robustcli.cli.common import DataDir
 def listing(data_dir: DataDir = None) -> None:
     """List the bundled experiments, the datasets (and which are here) and the methods."""
     from robustcli.data.catalogue import TASKS
+    from robustcli.data.image_sets import IMAGE_SETS
     from robustcli.data.store import Store
     from robustcli.runner.experiment import bundled_experiments, read_experiment
+    from robustcli.runner.images import is_here
     from robustcli.runner.methods import METHODS
 
     store = Store(data_dir)
@@ -21,11 +23,17 @@ def listing(data_dir: DataDir = None) -> None:
         (name, f"{task.epsilon:g}", task.source.name, "here" if store.has(task.source) else "missing")
         for name, task in TASKS.items()
     ]
+    images = [
+        (name, f"{found.epsilon:.4g}", "here" if is_here(found, store) else "missing")
+        for name, found in IMAGE_SETS.items()
+    ]
     methods = [(name, method.title, method.summary) for name, method in METHODS.items()]
     _show(("Experiment", "Description"), experiments)
     print()
     _show(("Dataset", "Epsilon", "Source", "Data"), datasets)
-    print(f"Other pairs of image classes, such as mnist4v9, work too.\nData store: {store.folder}\n")
+    print("Other pairs of image classes, such as mnist4v9, work too.\n")
+    _show(("Images for networks", "Epsilon", "Data"), images)
+    print(f"So do those pairs, and folder:PATH for your own.\nData store: {store.folder}\n")
     _show(("Method", "In tables", "Description"), methods)
 
 

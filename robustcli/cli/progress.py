@@ -1,46 +1,80 @@
-"""Showing how far a run has come."""
+"""Showing how far a run, and each of its long jobs, has come."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import timedelta
+from threading import Lock
 from typing import TYPE_CHECKING
 
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn, TimeRemainingColumn
+from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedColumn, TimeRemainingColumn
 
 from robustcli.cli.common import stderr
 
 if TYPE_CHECKING:
-    from robustcli.records.record import Record
+    from robustcli.records.record import Job, Record
 
 _LOG_SECONDS = 30
 
 
-@contextmanager
-def job_progress(total: int) -> Iterator[Callable[["Record", int], None]]:
-    """Yield a function to call with each record and the new total. A terminal gets a bar, a log a line at times."""
-    columns = (
-        "{task.description}",
-        BarColumn(),
-        MofNCompleteColumn(),
-        TimeElapsedColumn(),
-        TimeRemainingColumn(),
-        "left",
-    )
+def bars(*, disable: bool = False) -> Progress:
+    """Bars whose tasks have a `count` field."""
+    texts = TextColumn("{task.description}", markup=False), BarColumn(), "{task.fields[count]}"
+    columns = *texts, TimeElapsedColumn(), TimeRemainingColumn(), "left"
     # Rich estimates the speed from the last 30 s by default, which is less than one slow job.
-    with Progress(*columns, console=stderr, speed_estimate_period=3600, disable=not total) as progress:
-        bar = progress.add_task("starting", total=total)
-        task, causes, last_logged = progress.tasks[0], set(), 0.0
+    return Progress(*columns, console=stderr, speed_estimate_period=3600, disable=disable)
 
-        def show(record: "Record", total: int) -> None:
-            nonlocal last_logged
-            progress.update(bar, advance=1, total=total, description=record.job.dataset)
+
+def show_stage(progress: Progress, bar: TaskID, stage: str, share: float) -> bool:
+    """Move a bar that starts again with each stage. Return whether it did so now."""
+    is_new = stage != next(task for task in progress.tasks if task.id == bar).description
+    if is_new:
+        progress.reset(bar, description=stage, count="")
+    progress.update(bar, completed=share, count=f"{share:.0%}")
+    return is_new
+
+
+class JobProgress:
+    """A terminal gets bars, a log a line at times."""
+
+    def __init__(self, progress: Progress, jobs: Mapping[str, "Job"], total: int) -> None:
+        self._progress, self._open, self._lock = progress, dict(jobs), Lock()  # news arrives in another thread
+        progress.add_task("starting", total=total, count=f"0/{total}")
+        self._whole, self._last_logged = progress.tasks[0], 0.0
+        self._bars: dict[str, TaskID] = {}
+        self._causes: set[str] = set()
+
+    def news(self, key: str, stage: str, share: float) -> None:
+        with self._lock:
+            if key not in self._open:
+                return
+            if key not in self._bars:
+                self._bars[key] = self._progress.add_task("", total=1, count="")
+            show_stage(self._progress, self._bars[key], f"{self._open[key].method}: {stage}", share)
+            self._log(f"{self._open[key]}: {stage}, {share:.0%}")
+
+    def ended(self, record: "Record", total: int) -> None:
+        with self._lock:
+            whole = self._whole
+            self._open.pop(record.job.key, None)
+            if record.job.key in self._bars:
+                self._progress.remove_task(self._bars.pop(record.job.key))
+            count = f"{whole.completed + 1}/{total}"
+            self._progress.update(whole.id, advance=1, total=total, description=record.job.dataset, count=count)
             if record.status == "timeout":
                 stderr.print(f"Timed out: {record.job}: {record.error}.")
-            elif record.status == "error" and record.error not in causes:
-                causes.add(record.error)
+            elif record.status == "error" and record.error not in self._causes:
+                self._causes.add(record.error)
                 stderr.print(f"Failed: {record.job}: {record.error}")
-            if not stderr.is_terminal and task.time_remaining and (task.elapsed or 0) > last_logged + _LOG_SECONDS:
-                last_logged = task.elapsed or 0
-                stderr.print(f"{task.completed}/{total} jobs, about {timedelta(seconds=task.time_remaining)} left")
+            if whole.time_remaining:
+                self._log(f"{count} jobs, about {timedelta(seconds=whole.time_remaining)} left")
 
-        yield show
+    def _log(self, line: str) -> None:
+        if not stderr.is_terminal and (self._whole.elapsed or 0) > self._last_logged + _LOG_SECONDS:
+            self._last_logged = self._whole.elapsed or 0
+            stderr.print(line)
+
+
+@contextmanager
+def job_progress(jobs: Mapping[str, "Job"], total: int) -> Iterator[JobProgress]:
+    with bars(disable=not total) as progress:
+        yield JobProgress(progress, jobs, total)

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from robustcli.cli.common import DataDir, stderr
+from robustcli.cli.common import DataDir, Device, DeviceName, stderr
 
 if TYPE_CHECKING:
-    from robustcli.data.store import Store
     from robustcli.records.folder import Folder
     from robustcli.runner.request import Request
+    from robustcli.runner.site import Site
 
 
 def run(
@@ -24,8 +24,8 @@ def run(
         int | None,
         typer.Option(
             metavar="N",
-            help="Repeats of the cross-validation. A cell that the file gives fewer keeps those, "
-            "unless --dataset and --method both name it.",
+            help="Repeats of the cross-validation, or seeds of a network. A cell that the file gives fewer keeps "
+            "those, unless --dataset and --method both name it.",
         ),
     ] = None,
     settings: Annotated[
@@ -35,6 +35,7 @@ def run(
     jobs: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Jobs at a time.", show_default="all cores")
     ] = None,
+    device: Device = DeviceName.AUTO,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would run, and write nothing.")] = False,
     data_dir: DataDir = None,
 ) -> None:
@@ -42,24 +43,29 @@ def run(
     from robustcli.data.store import Store
     from robustcli.records.folder import Folder
     from robustcli.runner.request import make_request
+    from robustcli.runner.resources import choose_device
+    from robustcli.runner.site import Site
 
     request = make_request(
         experiment, datasets=dataset or (), methods=method or (), repeats=repeats, settings=settings or ()
     )
     store, folder = Store(data_dir), Folder(out or Path("results", request.name))
-    if dry_run:
-        _describe(request, store, folder)
-    else:
-        _carry_out(request, store, folder, jobs)
+    site = Site(store, folder.path, choose_device(request.experiment.kind, device))
+    (_describe if dry_run else _carry_out)(request, site, folder, jobs)
 
 
-def _describe(request: "Request", store: "Store", folder: "Folder") -> None:
+def _describe(request: "Request", site: "Site", folder: "Folder", workers: int | None) -> None:
+    from robustcli.runner.resources import forecast, share_out
     from robustcli.runner.run import prepare
 
-    work, experiment = prepare(request, store, folder), request.experiment
+    work, experiment = prepare(request, site.store, folder), request.experiment
     manifest = work.results.manifest
-    print(f"{request.name}: {experiment.repeats} × {experiment.folds} folds, seed {experiment.seed}")
-    print(f"Verifier budget: {experiment.budget}\nDatasets:")
+    if experiment.kind == "trees":
+        print(f"{request.name}: {experiment.repeats} × {experiment.folds} folds, seed {experiment.seed}")
+        print(f"Verifier budget: {experiment.budget}")
+    else:
+        print(f"{request.name}: {experiment.repeats} seed(s), from {experiment.seed}")
+    print("Datasets:")
     for name in request.datasets:
         print(f"  {name}: epsilon={manifest.rows[name].epsilon:g}")
     print("Methods:")
@@ -70,37 +76,39 @@ def _describe(request: "Request", store: "Store", folder: "Folder") -> None:
         repeats = {row: request.repeats(row, entry) for row in request.datasets}
         if fewer := [f"{count} on {row}" for row, count in repeats.items() if count < experiment.repeats]:
             print(f"    repeats: {', '.join(fewer)}")
-    if absent := [source.name for source in request.sources if not store.has(source)]:
-        print(f"To fetch first: {', '.join(absent)}")
-    print(work)
+    if absent := [(data.source or data).name for data in request.data if not request.family.is_here(data, site.store)]:
+        print(f"To fetch first: {', '.join(dict.fromkeys(absent))}")
+    print(work, *forecast(work, *share_out(work, site, workers)), sep="\n")
 
 
-def _carry_out(request: "Request", store: "Store", folder: "Folder", workers: int | None) -> None:
-    from robustcli.cli.fetch_data import fetch_missing
+def _carry_out(request: "Request", site: "Site", folder: "Folder", workers: int | None) -> None:
+    from robustcli.cli.fetch_data import fetch_for
     from robustcli.cli.progress import job_progress
     from robustcli.records.folder import RESULTS
-    from robustcli.report.comparison import compare
-    from robustcli.report.render import FILES, render, write_tables
+    from robustcli.report.render import FILES, tabulate, write_tables
+    from robustcli.runner.resources import forecast, share_out
     from robustcli.runner.run import prepare, run_jobs
 
     folder.refuse_to_overwrite([RESULTS, *FILES.values()])
-    fetch_missing(request.sources, store)
+    fetch_for(request.data, site.store)
     with folder.lock():
-        work = prepare(request, store, folder)
-        stderr.print(*work.results.warnings(), str(work), sep="\n")
+        work = prepare(request, site.store, folder)
+        site, workers = share_out(work, site, workers)
+        stderr.print(*work.results.warnings(), str(work), *forecast(work, site, workers), sep="\n")
         try:
-            with job_progress(len(work.due(work.results))) as show:
+            with job_progress(work.jobs, len(work.due(work.results))) as progress:
                 results = run_jobs(
                     work,
-                    store,
+                    site,
                     workers=workers,
-                    on_record=show,
-                    publish=lambda results: write_tables(compare(results), folder.path),
+                    notify=progress.news,
+                    on_record=progress.ended,
+                    publish=lambda results: write_tables(tabulate(results), folder.path),
                 )
         except KeyboardInterrupt:
             stderr.print("Stopped. Finished jobs are saved: run the same command to go on.")
             raise
-    print(render(compare(results)), end="", flush=True)
+    print(tabulate(results).render(), end="", flush=True)
     stderr.print(f"The records, results.csv and the tables are in {folder.path}.")
     if failed := sum(record.status == "error" for key, record in results.records.items() if key in work.jobs):
         stderr.print(f"{failed} job(s) failed; results.csv gives each cause. Run the same command to retry them.")

@@ -14,8 +14,13 @@ def table(
     test: Test = Significance.PAIRED,
     reference: Reference = None,
     metric: Annotated[
-        str, typer.Option(metavar="NAME", help="Or accuracy, undecided, fit_seconds, verify_seconds.")
-    ] = "robust_accuracy",
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="For trees: robust_accuracy (the default), accuracy, undecided, "
+            "fit_seconds or verify_seconds. For networks: one measure, such as pgd20.",
+        ),
+    ] = None,
     paper: Annotated[bool, typer.Option("--paper", help="Set the published values beside ours.")] = False,
     check: Annotated[
         bool, typer.Option("--check", help="Exit with 1 if a cell is missing or outside its tolerance.")
@@ -23,16 +28,14 @@ def table(
 ) -> None:
     """Print the win/tie/loss table of a finished or unfinished run."""
     from robustcli.records.folder import Folder
-    from robustcli.report.check import check as check_results
-    from robustcli.report.comparison import compare
-    from robustcli.report.render import render
+    from robustcli.report.render import tabulate
 
     results = Folder(folder).read()
-    comparison = compare(results, metric=metric, test=test, reference=reference, paper=paper)
+    tables = tabulate(results, metric=metric, test=test, reference=reference, paper=paper)
     for warning in results.warnings():
         stderr.print(warning)
-    print(render(comparison, form), end="", flush=True)
+    print(tables.render(form), end="", flush=True)
     if check:
-        outcome = check_results(results)
+        outcome = tables.check()
         stderr.print(*outcome.messages, sep="\n")
         raise typer.Exit(0 if outcome.passed else 1)

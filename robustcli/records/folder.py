@@ -1,6 +1,5 @@
 """Reading and writing an output folder."""
 
-import json
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,15 +11,10 @@ from pydantic import BaseModel, ValidationError
 from robustcli.errors import InputError
 from robustcli.files import write_text
 from robustcli.records.manifest import Cell, Manifest
-from robustcli.records.record import FORMAT, METRICS, Record
-from robustcli.records.spreadsheet import to_csv
+from robustcli.records.record import FORMAT, Record
+from robustcli.records.results_csv import to_results_csv
 
 MANIFEST, RECORDS, RESULTS = "manifest.json", "records.jsonl", "results.csv"
-_RESULT_COLUMNS = (
-    *("dataset", "method", "repeat", "fold", "epsilon", "status"),
-    *METRICS,
-    *("rounds", "test_rows", "random_state", "algorithm", "parameters", "error", "key"),
-)
 
 
 @dataclass(frozen=True)
@@ -132,9 +126,9 @@ class Folder:
             yield save
 
     def write_results(self, results: Results) -> None:
-        """Write results.csv: a row for each finished or failed job of the manifest."""
-        rows = (_result_row(record, cell.column) for cell in results.manifest.cells for record in results.of(cell))
-        write_text(self.path / RESULTS, to_csv(_RESULT_COLUMNS, rows))
+        """Write results.csv, with the finished and failed jobs of the manifest."""
+        records = ((cell.column, record) for cell in results.manifest.cells for record in results.of(cell))
+        write_text(self.path / RESULTS, to_results_csv(results.manifest.kind, records))
 
     def _whole_lines(self) -> bytes:
         """The records file without the unfinished last line that a killed or still writing run may leave."""
@@ -150,15 +144,3 @@ def _refuse_other_formats(text: bytes, path: Path) -> None:
             f"{path} has format {found}, and this robust-boost reads format {FORMAT}. "
             "Use the version that wrote it, or another folder."
         )
-
-
-def _result_row(record: Record, column: str) -> dict[str, object]:
-    return {
-        **record.job.model_dump(include={"dataset", "repeat", "fold", "epsilon"}),
-        **record.model_dump(include={"status", "random_state", "error"}),
-        **{name: value for name, value in record.metrics.items() if name in _RESULT_COLUMNS},
-        "method": column,
-        "algorithm": record.job.method,
-        "parameters": json.dumps(record.job.parameters),
-        "key": record.job.key,
-    }

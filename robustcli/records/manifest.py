@@ -5,7 +5,8 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from robustcli.records.record import FORMAT, Job, Parameters, Saved
+from robustcli.records.record import FORMAT, Job, Kind, Parameters
+from robustcli.records.saved import Saved
 
 
 class Row(Saved):
@@ -58,6 +59,7 @@ class Cell(Saved):
     repeats: int = Field(ge=1)
     time_limit: float | None = None  # CPU seconds per job
     published: Published | None = None
+    published_stages: dict[int, dict[str, float]] = {}  # a network's accuracies, by iteration and measure
     tolerance: Tolerance | None = None
 
 
@@ -65,8 +67,9 @@ class Manifest(Saved):
     """Rows and columns are in the table's order. A pair that was never asked for has no cell."""
 
     format: int = FORMAT
+    kind: Kind = "trees"
     experiment: str
-    folds: int = Field(ge=2)
+    folds: int = Field(ge=1)
     seed: int
     cells_with_tolerance: int = 0  # in the whole experiment, asked for or not
     rows: dict[str, Row]
@@ -77,6 +80,8 @@ class Manifest(Saved):
     def _cells_are_in_the_table(self) -> Self:
         if not all(cell.row in self.rows and cell.column in self.columns for cell in self.cells):
             raise ValueError("a cell names no row or column")
+        if (self.folds == 1) != (self.kind == "networks"):
+            raise ValueError("networks have one fold, and trees more")
         return self
 
     @cached_property
@@ -88,6 +93,7 @@ class Manifest(Saved):
         row, column = self.rows[cell.row], self.columns[cell.column]
         return [
             Job(
+                kind=self.kind,
                 dataset=cell.row,
                 fingerprint=row.fingerprint,
                 epsilon=row.epsilon,

@@ -4,25 +4,28 @@ import json
 from hashlib import sha256
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from numpy.random import SeedSequence
+from pydantic import Field, model_validator
+
+from robustcli.records.saved import Saved
+from robustcli.records.stage import Stage
 
 FORMAT = 1
 """Version of the records and the manifest. Raise it when an older reader would misread them."""
 
 Parameters = dict[str, Any]  # of what JSON can hold
+Kind = Literal["trees", "networks"]
 SHARES = ("accuracy", "robust_accuracy", "undecided")
 METRICS = (*SHARES, "fit_seconds", "verify_seconds")
 
 
-class Saved(BaseModel):
-    """A value that is written to the output folder as JSON."""
-
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
-
-
 class Job(Saved):
-    """One method on one fold of one dataset. It holds everything that changes its answer, and nothing else."""
+    """One method on one fold of one dataset. It holds everything that changes its answer, and nothing else.
 
+    A network has one fold, the dataset's own test set, and a repeat is another seed. Its verifier is the attacks.
+    """
+
+    kind: Kind = "trees"
     dataset: str
     fingerprint: str
     epsilon: float
@@ -43,7 +46,16 @@ class Job(Saved):
         fields = self.model_dump(mode="json", exclude_defaults=True)
         return sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()[:16]
 
+    @property
+    def random_state(self) -> int:
+        """The model's seed, which all methods share."""
+        if self.kind == "networks":
+            return self.seed + self.repeat
+        return int(SeedSequence([self.seed, self.repeat, self.fold]).generate_state(1)[0])
+
     def __str__(self) -> str:
+        if self.kind == "networks":
+            return f"{self.method} on {self.dataset} (seed {self.random_state})"
         return f"{self.method} on {self.dataset} (repeat {self.repeat}, fold {self.fold})"
 
 
@@ -63,6 +75,20 @@ class Curve(Saved):
         return self
 
 
+class Margins(Saved):
+    """After `rounds[i]`, MRBoost's smallest margin on its training rows, and the bound that it cannot be under."""
+
+    rounds: list[int] = Field(min_length=1)
+    smallest: list[float]
+    guaranteed: list[float]
+
+    @model_validator(mode="after")
+    def _has_every_round(self) -> Self:
+        if not len(self.rounds) == len(self.smallest) == len(self.guaranteed):
+            raise ValueError("a curve lacks a step")
+        return self
+
+
 class Record(Saved):
     """A finished or failed job, with the software and hardware that ran it."""
 
@@ -71,6 +97,8 @@ class Record(Saved):
     status: Literal["ok", "timeout", "error"]
     metrics: dict[str, int | float] = {}
     curve: Curve | None = None
+    margins: Margins | None = None
+    stages: list[Stage] = []
     error: str = ""
     time_limit: float | None = None  # the one that a timeout ran into
     random_state: int
@@ -79,7 +107,8 @@ class Record(Saved):
 
     @model_validator(mode="after")
     def _has_its_metrics(self) -> Self:
-        if self.status == "ok" and not self.metrics.keys() >= set(METRICS):
+        complete = self.metrics.keys() >= set(METRICS) if self.job.kind == "trees" else self.stages
+        if self.status == "ok" and not complete:
             raise ValueError("a finished job lacks a metric")
         if not all(0 <= self.metrics.get(name, 0) <= 1 for name in SHARES):
             raise ValueError("a share of the rows is outside 0 to 1")

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from itertools import product
 
 from robustcli.records.folder import Results
+from robustcli.report.networks.notes import gaps
+from robustcli.report.networks.sheet import Sheet
 from robustcli.report.scores import collect
 
 _ROUNDING = 1e-9
@@ -68,3 +70,10 @@ def check(results: Results) -> CheckOutcome:
         folds = " or ".join(map(str, sorted(fold_counts)))
         messages.append(f"Check passed: {compared} cell(s) of {folds} folds are within their tolerance. {scope}")
     return CheckOutcome(passed=compared > 0 and not failures, messages=messages)
+
+
+def check_networks(sheet: Sheet) -> CheckOutcome:
+    """Only that every job has finished: the paper gives no spread from which a tolerance could be set."""
+    failures = [f"FAIL {gap}" for gap in gaps(sheet, sheet.results.manifest.cells)]
+    verdict = "Check failed." if failures else "Check passed: every job has finished. No accuracy was compared."
+    return CheckOutcome(passed=not failures, messages=[*failures, verdict])

@@ -1,6 +1,7 @@
 """Every method against a reference method: the numbers of a table, before any formatting."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
@@ -95,7 +96,7 @@ def compare(
         raise unknown_name("metric", metric, METRICS)
     if paper and metric != ROBUST:
         raise InputError(f"The published cells are {ROBUST}, not {metric}. Leave out --paper or --metric.")
-    reference = next(iter(manifest.columns)) if reference is None else _find_column(reference, manifest)
+    reference = find_column(reference, manifest)
     scores = {(cell.row, cell.column): collect(results, cell, metric) for cell in manifest.cells}
     sign = -1 if metric in LOWER_IS_BETTER else 1
     verdicts = {
@@ -108,11 +109,12 @@ def compare(
     return Comparison(manifest, metric, test, reference, paper, scores, verdicts)
 
 
-def _find_column(name: str, manifest: Manifest) -> str:
+def find_column(name: str | None, manifest: Manifest) -> str:
+    """The column of that name or title; without one, the first."""
     for key, column in manifest.columns.items():
-        if name.casefold() in (key.casefold(), column.title.casefold()):
+        if name is None or name.casefold() in (key.casefold(), column.title.casefold()):
             return key
-    raise unknown_name("reference method", name, manifest.columns)
+    raise unknown_name("reference method", str(name), manifest.columns)
 
 
 def _judge(reference: Scores, other: Scores, sign: int, test: Significance, folds: int) -> Verdict | None:
@@ -123,11 +125,16 @@ def _judge(reference: Scores, other: Scores, sign: int, test: Significance, fold
     shared = [fold for fold in reference.low if fold in other.low]
     if len(shared) < 2:
         return None
-    outcomes: set[Outcome] = set()
-    largest = 0.0
-    for ours, theirs in product((reference.low, reference.high), (other.low, other.high)):
-        differences = [sign * (ours[fold] - theirs[fold]) for fold in shared]
-        p = p_value(differences, test, folds)
-        outcomes.add("tie" if p >= LEVEL else "win" if sum(differences) > 0 else "loss")
-        largest = max(largest, p)
-    return Verdict(outcomes.pop(), largest) if len(outcomes) == 1 else Verdict("tie", unsettled=True)
+    verdicts = [
+        judge_pairs([sign * (ours[fold] - theirs[fold]) for fold in shared], test, folds)
+        for ours, theirs in product((reference.low, reference.high), (other.low, other.high))
+    ]
+    if len({verdict.outcome for verdict in verdicts}) > 1:
+        return Verdict("tie", unsettled=True)
+    return max(verdicts, key=lambda verdict: verdict.p_value or 0)
+
+
+def judge_pairs(differences: Sequence[float], test: Significance, folds: int) -> Verdict:
+    """`differences` are the reference's leads."""
+    p = p_value(differences, test, folds)
+    return Verdict("tie" if p >= LEVEL else "win" if sum(differences) > 0 else "loss", p)

@@ -56,7 +56,7 @@ def _cell(comparison: Comparison, row: str, column: str) -> str:
     verdict = comparison.verdicts.get((row, column))
     if verdict and verdict.unsettled:
         return f"{text} ?"
-    return _marked(text, verdict.outcome if verdict and not verdict.forfeit else None)
+    return marked(text, verdict.outcome if verdict and not verdict.forfeit else None)
 
 
 def _average(comparison: Comparison, column: str) -> str:
@@ -70,7 +70,7 @@ def _published(comparison: Comparison, column: str) -> list[str]:
     entries, tally = [], Counter[str]()
     for row in comparison.manifest.rows:
         cell, outcome = comparison.published(row, column), comparison.published_outcome(row, column)
-        entries.append("" if cell is None else "N/A" if cell.mean is None else _marked(_number(cell.mean), outcome))
+        entries.append("" if cell is None else "N/A" if cell.mean is None else marked(_number(cell.mean), outcome))
         if outcome:
             tally[outcome] += 1
     average = comparison.published_average(column)
@@ -88,7 +88,7 @@ def _differences(comparison: Comparison, column: str) -> list[str]:
     return ["diff", *("" if a is None or b is None else _number(a - b, "+") for a, b in pairs), ""]
 
 
-def _marked(text: str, outcome: str | None) -> str:
+def marked(text: str, outcome: str | None) -> str:
     return f"{text} {_MARKS[outcome]}" if outcome in _MARKS else text
 
 

@@ -1,7 +1,7 @@
 """The report as one HTML page that needs no other file."""
 
 from base64 import b64encode
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from importlib.resources import files
 from statistics import median
 
@@ -16,23 +16,26 @@ from robustcli.report.ranks import signed_ranks
 _FURTHER_TABLES = {"accuracy": "Accuracy without attack", "fit_seconds": "Training time"}
 
 
-def to_html(results: Results, comparison: Comparison, pictures: Sequence[tuple[Picture, bytes]]) -> str:
-    """`pictures` come with their PNG files."""
+def to_html(
+    results: Results, main: Sequence[Grid], pictures: Sequence[tuple[Picture, bytes]], further: Mapping[str, Grid]
+) -> str:
+    """`pictures` come with their PNG files. They go between the `main` tables and the `further` ones."""
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     template = environment.from_string(files(__package__).joinpath("page.html").read_text(encoding="utf-8"))
     finished = [record for record in results.records.values() if record.status == "ok"]
     return template.render(
         experiment=results.manifest.experiment,
         warnings=list(results.warnings()),
-        main=lay_out(comparison),
+        main=main,
         pictures=[(picture, b64encode(png).decode()) for picture, png in pictures],
-        tables=dict(_further_tables(results, comparison)),
+        tables=further,
         hardware=sorted({record.hardware for record in finished}),
         software=sorted({f"{name} {version}" for record in finished for name, version in record.versions.items()}),
     )
 
 
-def _further_tables(results: Results, comparison: Comparison) -> Iterator[tuple[str, Grid]]:
+def further_tables(results: Results, comparison: Comparison) -> Iterator[tuple[str, Grid]]:
+    """Those of a run of trees, with their titles."""
     test, reference = comparison.test, comparison.reference
     if wilcoxon := _wilcoxon_table(comparison):
         yield "Tests across tasks", wilcoxon

@@ -5,12 +5,11 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
-from dask.system import CPU_COUNT
 from threadpoolctl import threadpool_limits
 
-from robustcli.data.store import Store
 from robustcli.records.record import Job, Record
-from robustcli.runner.execute import execute, failure
+from robustcli.runner.execute import Notify, execute, failure
+from robustcli.runner.site import Site
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -24,23 +23,26 @@ class Assignment(NamedTuple):
 
 
 Wanted = Callable[[Job], bool]
+_TOPIC = "robust-boost-progress"
 _LEAVE_CTRL_C_TO_THE_DRIVER = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
 
 
 def dispatch(
-    jobs: Sequence[Assignment], store: Store, workers: int | None, wanted: Wanted = lambda job: True
+    jobs: Sequence[Assignment],
+    site: Site,
+    workers: int,
+    wanted: Wanted = lambda job: True,
+    notify: Notify = lambda *news: None,
 ) -> Generator[Record, None, None]:
-    """Start `jobs` in order, one thread each, and yield their records as they finish.
+    """Start `jobs` in order, and yield their records as they finish.
 
-    `workers` defaults to the cores that this process may use. A job is passed over for as long as it is not `wanted`,
-    which may depend on the records yielded so far.
+    A job is passed over for as long as it is not `wanted`, which may depend on the records yielded so far.
     """
-    workers = min(workers or CPU_COUNT, len(jobs))
     if workers > 1:
-        yield from _on_local_cluster(jobs, store, workers, wanted)
+        yield from _on_local_cluster(jobs, site, workers, wanted, notify)
     else:
-        with threadpool_limits(1):
-            yield from (execute(job, store, limit) for job, limit in _take(list(jobs), wanted))
+        with threadpool_limits(site.threads):
+            yield from (execute(job, site, limit, notify) for job, limit in _take(list(jobs), wanted))
 
 
 def _take(waiting: list[Assignment], wanted: Wanted) -> Iterator[Assignment]:
@@ -50,7 +52,7 @@ def _take(waiting: list[Assignment], wanted: Wanted) -> Iterator[Assignment]:
 
 
 def _on_local_cluster(
-    jobs: Sequence[Assignment], store: Store, workers: int, wanted: Wanted
+    jobs: Sequence[Assignment], site: Site, workers: int, wanted: Wanted, notify: Notify
 ) -> Generator[Record, None, None]:
     from distributed import Client, LocalCluster  # slow to import, and a run in process does without
 
@@ -67,16 +69,23 @@ def _on_local_cluster(
         ) as cluster,
         Client(cluster) as client,
     ):
+        client.subscribe_topic(_TOPIC, lambda event: notify(*event[1]))
         # A job queued on a worker cannot be called off when another fold of its cell times out.
         in_flight = workers if any(limit for _, limit in jobs) else 2 * workers
         # Dask also blames the jobs that were waiting on a worker that died, so each suspect gets a turn alone.
-        suspects = yield from _stream(client, jobs, store, wanted, in_flight)
-        for job, _ in (yield from _stream(client, suspects, store, wanted, in_flight=1)):
+        suspects = yield from _stream(client, jobs, site, wanted, in_flight)
+        for job, _ in (yield from _stream(client, suspects, site, wanted, in_flight=1)):
             yield failure(job, "Its worker process died. If memory ran out, try fewer --jobs.")
 
 
+def _tell_the_driver(*news: object) -> None:
+    from distributed import get_worker
+
+    get_worker().log_event(_TOPIC, news)
+
+
 def _stream(
-    client: "Client", jobs: Sequence[Assignment], store: Store, wanted: Wanted, in_flight: int
+    client: "Client", jobs: Sequence[Assignment], site: Site, wanted: Wanted, in_flight: int
 ) -> Generator[Record, None, list[Assignment]]:
     """Yield records, and return the jobs whose workers died.
 
@@ -90,7 +99,7 @@ def _stream(
 
     def fill() -> None:
         for assignment in islice(_take(waiting, wanted), in_flight - len(submitted)):
-            future = client.submit(execute, assignment.job, store, assignment.time_limit, pure=False)
+            future = client.submit(execute, assignment.job, site, assignment.time_limit, _tell_the_driver, pure=False)
             submitted[future] = assignment
             running.add(future)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from robustcli.errors import InputError, unknown_name
+from robustcli.errors import InputError, describe, unknown_name
 from robustcli.files import BUNDLED
 from robustcli.runner.schema import Experiment
 from robustcli.runner.strict_yaml import parse_yaml
@@ -49,20 +49,12 @@ def read_experiment(path: Path, overrides: Mapping[str, Any] | None = None) -> E
     content = parse_yaml(read_small_file(path), str(path))
     try:
         content = {**content, **overrides} if isinstance(content, dict) else content
-        return Experiment.model_validate(content, context={"file": path})
+        experiment = Experiment.model_validate(content, context={"file": path})
     except ValidationError as error:
         problem = error.errors()[0]
         source = "command line" if problem["loc"] and problem["loc"][0] in overrides else path
         raise InputError(f"{source}: {describe(problem)}") from None
-
-
-def describe(problem: Mapping[str, Any]) -> str:
-    """Put one of pydantic's errors in a sentence that says where it is."""
-    where = " > ".join(f"item {step + 1}" if isinstance(step, int) else step for step in problem["loc"])
-    if problem["type"] == "value_error":
-        cause = str(problem["ctx"]["error"])
-    elif problem["type"] == "missing":
-        cause = "This key is required."
-    else:
-        cause = f"{problem['msg']} (got {problem['input']!r:.60})."
-    return f"{where}: {cause}" if where else cause
+    if experiment.kind == "trees":
+        return experiment
+    repeats = experiment.repeats if "repeats" in experiment.model_fields_set else 1
+    return experiment.model_copy(update={"folds": 1, "budget": 0, "repeats": repeats})

@@ -9,7 +9,8 @@ from typing import Any
 
 from robustcli.errors import InputError
 from robustcli.records.record import Parameters
-from robustcli.runner.methods import METHODS, Method
+from robustcli.runner.method import Method
+from robustcli.runner.methods import METHODS
 from robustcli.runner.sources import source_digest
 
 

@@ -1,15 +1,15 @@
 """From a request, and what its folder was asked before, to the folder's new manifest."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from itertools import product
 from typing import NamedTuple
 
-from robustcli import verification
-from robustcli.data.catalogue import find_task
 from robustcli.data.store import Store
-from robustcli.data.tasks import fingerprint
+from robustcli.errors import InputError
 from robustcli.records.manifest import Cell, Column, Manifest, Published, Row, Tolerance
 from robustcli.records.record import Parameters
+from robustcli.records.stage import MEASURES
 from robustcli.runner.methods import METHODS
 from robustcli.runner.request import Request
 from robustcli.runner.schema import DatasetEntry, Experiment, MethodEntry
@@ -28,6 +28,8 @@ def plan(request: Request, store: Store, earlier: Manifest | None) -> Manifest:
     Every row and column is defined afresh, and an earlier cell stays only if that gives it the jobs it had. So no
     row or column mixes two settings.
     """
+    if earlier and earlier.kind != request.experiment.kind:
+        raise InputError(f"The output folder holds a run of {earlier.kind}. Choose another --out.")
     rows = _rows(request, store, earlier.rows if earlier else {})
     columns = _columns(request, earlier.columns if earlier else {})
     asked = {
@@ -46,16 +48,16 @@ def _rows(request: Request, store: Store, earlier: dict[str, Row]) -> dict[str, 
     # What only --dataset named stays in the table; what was taken out of the file leaves it.
     listed = {entry.name: entry for entry in request.experiment.datasets}
     extra = {name: DatasetEntry(name=name) for name, row in earlier.items() if not row.listed}
-    rows = {}
+    rows, family = {}, request.family
     for name, entry in {**listed, **extra, **listed, **request.datasets}.items():
         if name not in earlier and name not in request.datasets:
             continue
-        task, epsilon = find_task(name), request.epsilon(entry)
+        data, epsilon = family.find(name), request.epsilon(entry)
         # Data can be absent only in a dry run, or for a row that this run does not touch.
         last_seen = earlier[name].fingerprint if name in earlier else ""
         rows[name] = Row(
-            title=name if epsilon == task.epsilon else f"{name} (ε={epsilon:g})",
-            fingerprint=fingerprint(task, store) if store.has(task.source) else last_seen,
+            title=name if epsilon == data.epsilon else f"{name} (ε={epsilon:g})",
+            fingerprint=family.fingerprint(data, store) if family.is_here(data, store) else last_seen,
             epsilon=epsilon,
             listed=name in listed,
         )
@@ -68,23 +70,25 @@ def _columns(request: Request, earlier: dict[str, Column]) -> dict[str, Column]:
     columns = {}
     for name, entry in {**listed, **extra, **listed, **request.methods}.items():
         if name in request.methods:
-            columns[name] = _column(entry, request.overrides[name], request.experiment, listed=name in listed)
+            columns[name] = _column(request, entry, request.overrides[name], request.experiment, listed=name in listed)
         elif name in earlier:  # an untouched column keeps what --set gave it
-            columns[name] = _column(entry, earlier[name].overrides, earlier[name], listed=name in listed)
+            columns[name] = _column(request, entry, earlier[name].overrides, earlier[name], listed=name in listed)
     return columns
 
 
-def _column(entry: MethodEntry, overrides: Parameters, scoring: Experiment | Column, *, listed: bool) -> Column:
+def _column(
+    request: Request, entry: MethodEntry, overrides: Parameters, scoring: Experiment | Column, *, listed: bool
+) -> Column:
     method = entry.method
-    parameters = method.defaults | entry.parameters | overrides
+    parameters = method.resolve(request.experiment.parameters_of(entry) | overrides)
     return Column(
         title=entry.title,
         method=method.name,
-        method_version=method.version,
+        method_version=method.version_with(parameters),
         parameters=parameters,
         changed={name: value for name, value in parameters.items() if (name, value) not in method.defaults.items()},
         overrides=overrides,
-        verifier_version=verification.VERSION,
+        verifier_version=request.family.scoring_version,
         budget=scoring.budget,
         curve_steps=scoring.curve_steps,
         listed=listed,
@@ -100,6 +104,7 @@ def _manifest(
             column=column,
             **efforts[row, column]._asdict(),
             published=_published(request, row, rows[row].epsilon, (column, columns[column].title)),
+            published_stages=_published_stages(request, row, rows[row].epsilon, (column, columns[column].title)),
             tolerance=_tolerance(request, row, column),
         )
         for row, column in product(rows, columns)
@@ -107,6 +112,7 @@ def _manifest(
     ]
     experiment = request.experiment
     return Manifest(
+        kind=experiment.kind,
         experiment=request.name,
         folds=experiment.folds,
         seed=experiment.seed,
@@ -117,13 +123,26 @@ def _manifest(
     )
 
 
-def _published(request: Request, dataset: str, epsilon: float, spellings: Iterable[str]) -> Published | None:
+def _published(
+    request: Request, dataset: str, epsilon: float, spellings: Iterable[str], *stage: str
+) -> Published | None:
     """The published cell, unless it was measured at another epsilon."""
     for spelling in spellings:
-        cell = request.published.get((dataset.casefold(), spelling.casefold()))
-        if cell and epsilon == (find_task(dataset).epsilon if cell.epsilon is None else cell.epsilon):
+        cell = request.published.get((dataset.casefold(), spelling.casefold(), *stage))
+        if cell and epsilon == (request.family.find(dataset).epsilon if cell.epsilon is None else cell.epsilon):
             return cell
     return None
+
+
+def _published_stages(
+    request: Request, dataset: str, epsilon: float, spellings: Iterable[str]
+) -> dict[int, dict[str, float]]:
+    stages: dict[int, dict[str, float]] = defaultdict(dict)
+    for iteration, measure in dict.fromkeys(key[2:] for key in request.published if len(key) == 4):
+        cell = _published(request, dataset, epsilon, spellings, iteration, measure)
+        if cell and cell.mean is not None and iteration.isdecimal() and measure in MEASURES:
+            stages[int(iteration)][measure] = cell.mean
+    return stages
 
 
 def _tolerance(request: Request, dataset: str, column: str) -> Tolerance | None:

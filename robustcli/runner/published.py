@@ -1,4 +1,7 @@
-"""Published cells: a CSV with the columns dataset, method, mean and, optionally, std, verdict and epsilon."""
+"""Published cells: a CSV with the columns dataset, method, mean and, optionally, std, verdict and epsilon.
+
+That of networks also has the columns iteration and measure.
+"""
 
 import csv
 import io
@@ -7,13 +10,15 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from robustcli.errors import InputError
+from robustcli.errors import InputError, describe
 from robustcli.records.manifest import Published
-from robustcli.runner.experiment import EXPERIMENTS, describe, read_small_file
+from robustcli.runner.experiment import EXPERIMENTS, read_small_file
+
+PublishedCells = dict[tuple[str, ...], Published]
 
 
-def read_published(names: Iterable[str], folder: Path) -> dict[tuple[str, str], Published]:
-    """Read bundled tables, or files relative to `folder`. The keys are (dataset, method), case-folded."""
+def read_published(names: Iterable[str], folder: Path) -> PublishedCells:
+    """Read bundled tables, or files relative to `folder`. The keys are the naming columns, case-folded."""
     bundled = {path.stem: path for path in sorted((EXPERIMENTS / "published").glob("*.csv"))}
     cells = {}
     for name in names:
@@ -24,7 +29,7 @@ def read_published(names: Iterable[str], folder: Path) -> dict[tuple[str, str], 
     return cells
 
 
-def _read_table(path: Path) -> dict[tuple[str, str], Published]:
+def _read_table(path: Path) -> PublishedCells:
     try:
         reader = csv.DictReader(io.StringIO(read_small_file(path).decode("utf-8-sig"), newline=""), restval="")
         lines = [(reader.line_num, line) for line in reader]
@@ -33,16 +38,17 @@ def _read_table(path: Path) -> dict[tuple[str, str], Published]:
     if not {"dataset", "method", "mean"} <= set(reader.fieldnames or ()):
         raise InputError(f"{path} needs a first line with the comma-separated columns dataset, method and mean.")
 
-    cells: dict[tuple[str, str], Published] = {}
+    cells: PublishedCells = {}
     first_method: dict[str, str] = {}  # a paper's verdicts are those of its first column
     for number, line in lines:
         dataset, method = line["dataset"].strip().casefold(), line["method"].strip().casefold()
-        if None in line or (dataset, method) in cells:
+        key = (dataset, method, *(line[name].strip().casefold() for name in ("iteration", "measure") if name in line))
+        if None in line or key in cells:
             raise InputError(f"{path}, line {number}: too many fields, or a second value for the same cell.")
         values = {name: line.get(name, "").strip() or None for name in ("mean", "std", "verdict", "epsilon")}
         values["reference"] = first_method.setdefault(dataset, method)
         try:
-            cells[dataset, method] = Published.model_validate(values)
+            cells[key] = Published.model_validate(values)
         except ValidationError as error:
             raise InputError(f"{path}, line {number}: {describe(error.errors()[0])}") from None
     return cells

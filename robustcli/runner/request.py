@@ -4,14 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from robustcli.data.catalogue import Source, find_task
+from robustcli.data.catalogue import Source, Task
+from robustcli.data.image_sets import ImageSet
 from robustcli.errors import InputError, unknown_name
-from robustcli.records.manifest import Published
+from robustcli.nets import require_torch
+from robustcli.nets.recipe import check_epsilon
 from robustcli.records.record import Parameters
 from robustcli.runner.experiment import find_experiment, read_experiment
+from robustcli.runner.kinds import FAMILIES, Family, dataset_name
 from robustcli.runner.methods import METHODS, find_method
-from robustcli.runner.own import is_own
-from robustcli.runner.published import read_published
+from robustcli.runner.own import is_own, search_beside
+from robustcli.runner.published import PublishedCells, read_published
 from robustcli.runner.schema import DatasetEntry, Experiment, MethodEntry, plain_value
 from robustcli.runner.strict_yaml import parse_yaml
 
@@ -25,16 +28,24 @@ class Request:
     datasets: dict[str, DatasetEntry]
     methods: dict[str, MethodEntry]  # by column
     overrides: dict[str, Parameters]  # from --set, by column
-    published: dict[tuple[str, str], Published]
+    published: PublishedCells
     forced: frozenset[str]  # the experiment's keys whose value, from the command line, outranks a method's own
 
     @property
+    def family(self) -> Family:
+        return FAMILIES[self.experiment.kind]
+
+    @property
+    def data(self) -> list[Task | ImageSet]:
+        return [self.family.find(name) for name in self.datasets]
+
+    @property
     def sources(self) -> list[Source]:
-        return list(dict.fromkeys(find_task(name).source for name in self.datasets))
+        return list(dict.fromkeys(dataset.source for dataset in self.data if dataset.source))
 
     def epsilon(self, dataset: DatasetEntry) -> float:
         """The entry's own, else the experiment's, else the paper's."""
-        choices = (dataset.epsilon, self.experiment.epsilon, find_task(dataset.name).epsilon)
+        choices = (dataset.epsilon, self.experiment.epsilon, self.family.find(dataset.name).epsilon)
         return next(epsilon for epsilon in choices if epsilon is not None)
 
     def repeats(self, dataset: str, method: MethodEntry) -> int:
@@ -66,18 +77,29 @@ def make_request(
         experiment = experiment.model_copy(update={"datasets": plain})
 
     listed = {entry.name: entry for entry in experiment.datasets}
-    named = [DatasetEntry(name=find_task(dataset).name) for dataset in datasets]
+    named = [DatasetEntry(name=dataset_name(dataset)) for dataset in datasets]
     chosen = [entry for method in methods for entry in _entries_called(method, experiment.methods)]
-    return Request(
+    for entry in chosen:
+        if entry.method.kind != experiment.kind:
+            raise InputError(
+                f"{entry.name} is for {entry.method.kind}, and {path.stem} for {experiment.kind}. See `list`."
+            )
+    request = Request(
         name=path.stem,
         experiment=experiment,
         datasets={entry.name: listed.get(entry.name, entry) for entry in named} or listed,
         methods={entry.column: entry for entry in chosen or experiment.methods},
-        overrides=_parameter_overrides(values, [*experiment.methods, *chosen]),
+        overrides=_parameter_overrides(values, experiment, chosen),
         published=read_published(experiment.published, path.parent),
         # A change of repeats for the whole table must not multiply the cost of its dearest cells.
         forced=frozenset(keys if datasets and methods else keys.keys() - {"repeats"}),
     )
+    radii = [request.epsilon(entry) for entry in request.datasets.values()]  # which refuses data of the other kind
+    if experiment.kind == "networks":
+        require_torch()
+        check_epsilon(max(radii))
+        search_beside(path)  # for a user's network
+    return request
 
 
 def _parse_setting(setting: str) -> tuple[str, Any]:
@@ -103,8 +125,11 @@ def _entries_called(name: str, entries: Sequence[MethodEntry]) -> list[MethodEnt
     return [entry for entry in entries if entry.name == method] or [MethodEntry(name=method)]
 
 
-def _parameter_overrides(values: dict[str, Any], entries: Sequence[MethodEntry]) -> dict[str, Parameters]:
+def _parameter_overrides(
+    values: dict[str, Any], experiment: Experiment, chosen: Sequence[MethodEntry]
+) -> dict[str, Parameters]:
     """Give `parameter` to every entry that has it and then, so that it wins, `method.parameter` to that method."""
+    entries = [*experiment.methods, *chosen]
     overrides: dict[str, Parameters] = {entry.column: {} for entry in entries}
     for key in sorted(values, key=lambda key: "." in key):
         method, _, parameter = key.rpartition(".")
@@ -121,5 +146,5 @@ def _parameter_overrides(values: dict[str, Any], entries: Sequence[MethodEntry])
             overrides[entry.column][parameter] = plain_value(values[key])
     for entry in entries:
         if overrides[entry.column]:
-            entry.method.validate(entry.parameters | overrides[entry.column])
+            entry.method.validate(experiment.parameters_of(entry) | overrides[entry.column])
     return overrides

@@ -12,8 +12,10 @@ from robustcli.records.folder import Folder, Results
 from robustcli.records.manifest import Cell
 from robustcli.records.record import Job, Record
 from robustcli.runner.dispatch import Assignment, dispatch
+from robustcli.runner.execute import Notify
 from robustcli.runner.plan import plan
 from robustcli.runner.request import Request
+from robustcli.runner.site import Site
 
 
 @dataclass(frozen=True)
@@ -64,9 +66,10 @@ def prepare(request: Request, store: Store, folder: Folder) -> Work:
 
 def run_jobs(
     work: Work,
-    store: Store,
+    site: Site,
     *,
-    workers: int | None,
+    workers: int,
+    notify: Notify,
     on_record: Callable[[Record, int], None],
     publish: Callable[[Results], None],
 ) -> Results:
@@ -83,7 +86,7 @@ def run_jobs(
     due, ended = work.due(results), set()
     if not due:
         return results
-    records = dispatch(work.assignments(), store, workers, wanted=lambda job: job.key in due)
+    records = dispatch(work.assignments(), site, workers, lambda job: job.key in due, notify)
     try:
         with folder.appender() as save, closing(records):
             for record in records:

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import (
@@ -16,13 +17,17 @@ from pydantic import (
     model_validator,
 )
 
-from robustcli.data.catalogue import find_task
 from robustcli.errors import InputError, unknown_name
-from robustcli.runner.methods import METHODS, Method, find_method
+from robustcli.nets.recipe import divided
+from robustcli.records.record import Kind, Parameters
+from robustcli.runner.kinds import dataset_name
+from robustcli.runner.method import Method
+from robustcli.runner.methods import METHODS, find_method
 from robustcli.runner.own import is_own, method_named, search_beside
 from robustcli.verification import DEFAULT_BUDGET
 
 MAX_REPEATS = 1000
+_FOR_TREES_ONLY = ("folds", "budget", "curve_steps", "check")
 
 
 def _not_a_flag(value: Any) -> Any:
@@ -53,6 +58,10 @@ def _method_name(name: str, info: ValidationInfo) -> str:
     return method_named(name).name
 
 
+def _dataset_name(name: str, info: ValidationInfo) -> str:
+    return dataset_name(name, info.context["file"].parent if info.context else Path())
+
+
 def _printable(label: str) -> str:
     if not label.isprintable():
         raise InputError("A label is one line of printable text.")
@@ -74,11 +83,12 @@ def _refuse_repeats(names: Iterable[str], remedy: str) -> None:
 
 
 Whole = Annotated[int, BeforeValidator(_not_a_flag)]
-Distance = Annotated[float, Field(ge=0), BeforeValidator(_not_a_flag)]
+Distance = Annotated[float, Field(ge=0), BeforeValidator(_not_a_flag), BeforeValidator(divided)]
 Repeats = Annotated[int, Field(ge=1, le=MAX_REPEATS), BeforeValidator(_not_a_flag)]
 Seconds = Annotated[float, Field(gt=0), BeforeValidator(_not_a_flag)]
-DatasetName = Annotated[str, AfterValidator(lambda name: find_task(name).name)]
+DatasetName = Annotated[str, AfterValidator(_dataset_name)]
 MethodName = Annotated[str, AfterValidator(_method_name)]
+PlainParameters = dict[str, Annotated[Any, AfterValidator(plain_value)]]
 Label = Annotated[str, Field(min_length=1, max_length=40), AfterValidator(_printable)]
 
 
@@ -104,7 +114,7 @@ class DatasetEntry(_Section):
 class MethodEntry(_Section):
     name: MethodName
     label: Label | None = None
-    parameters: dict[str, Annotated[Any, AfterValidator(plain_value)]] = {}
+    parameters: PlainParameters = {}
     time_limit: Seconds | None = None  # an explicit null lifts the experiment's
     repeats: dict[DatasetName, Repeats] = {}
 
@@ -166,6 +176,7 @@ class Experiment(_Section):
     description: str = ""
     datasets: list[Annotated[DatasetEntry, BeforeValidator(_named)]] = Field(min_length=1)
     methods: list[Annotated[MethodEntry, BeforeValidator(_named)]] = Field(min_length=1)
+    parameters: PlainParameters = {}  # for every method that has them
     epsilon: Distance | None = None
     folds: Whole = Field(default=5, ge=2, le=100)
     repeats: Repeats = 5
@@ -175,6 +186,33 @@ class Experiment(_Section):
     curve_steps: Annotated[Whole, Field(ge=2, le=1000)] | None = None
     published: Annotated[list[str], BeforeValidator(_listed)] = []
     check: dict[str, Check] = {}
+
+    @property
+    def kind(self) -> Kind:
+        return self.methods[0].method.kind
+
+    def parameters_of(self, entry: MethodEntry) -> Parameters:
+        """What the file gives this entry."""
+        shared = {name: value for name, value in self.parameters.items() if name in entry.method.parameter_names}
+        return shared | entry.parameters
+
+    @model_validator(mode="after")
+    def _suits_its_kind(self) -> Self:
+        if any(entry.method.kind != self.kind for entry in self.methods):
+            raise InputError("Trees and networks are scored differently. Give each their own experiment file.")
+        if self.kind == "networks" and (misplaced := [key for key in _FOR_TREES_ONLY if key in self.model_fields_set]):
+            raise InputError(f"`{misplaced[0]}` is for trees. Networks are scored on the dataset's own test images.")
+        return self
+
+    @model_validator(mode="after")
+    def _shared_parameters_are_valid(self) -> Self:
+        if self.parameters:
+            names = [name for entry in self.methods for name in entry.method.parameter_names]
+            if unknown := [name for name in self.parameters if name not in names]:
+                raise unknown_name("parameter", unknown[0], names)
+            for entry in self.methods:
+                entry.method.validate(self.parameters_of(entry))
+        return self
 
     @model_validator(mode="after")
     def _names_are_unambiguous(self) -> Self:

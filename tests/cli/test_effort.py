@@ -40,8 +40,8 @@ def test_a_timeout_gives_up_its_cell_until_the_limit_is_raised(cli):
 
 
 def test_a_cell_with_a_finished_fold_goes_on(cli, monkeypatch):
-    def limited(job, store, limit):
-        return execute.execute(job, store, limit if job.fold == 1 else None)
+    def limited(job, site, limit, notify):
+        return execute.execute(job, site, limit if job.fold == 1 else None)
 
     monkeypatch.setattr(dispatch, "execute", limited)
     write(f"{{name: decision-tree, time_limit: {INSTANT}}}")
@@ -52,11 +52,11 @@ def test_a_cell_with_a_finished_fold_goes_on(cli, monkeypatch):
 
 
 def test_a_fold_that_finishes_after_a_timeout_revives_its_cell(cli, monkeypatch):
-    def two_at_first(jobs, store, workers, wanted):
-        yield execute.execute(jobs[0].job, store, INSTANT)
+    def two_at_first(jobs, site, workers, wanted, notify):
+        yield execute.execute(jobs[0].job, site, INSTANT)
         assert not wanted(jobs[2].job)
-        yield execute.execute(jobs[1].job, store)
-        yield from (execute.execute(job, store) for job, _ in jobs[2:] if wanted(job))
+        yield execute.execute(jobs[1].job, site)
+        yield from (execute.execute(job, site) for job, _ in jobs[2:] if wanted(job))
 
     monkeypatch.setattr("robustcli.runner.run.dispatch", two_at_first)
     write("decision-tree", f"time_limit: {INSTANT}")

@@ -8,7 +8,8 @@ import pytest
 
 from robustcli.files import BUNDLED
 from robustcli.records.folder import Folder
-from robustcli.runner import execute
+from robustcli.runner import tree_job
+from robustcli.runner.kinds import FAMILIES
 from robustcli.runner.methods import METHODS
 
 RUN = "run quickstart --out out --jobs 1 --repeats 1"
@@ -110,7 +111,7 @@ def test_records_of_other_versions_leave_the_table(cli, monkeypatch):
     monkeypatch.setitem(METHODS, "decision-tree", dataclasses.replace(METHODS["decision-tree"], revision=99))
     cli(f"{RUN} --dataset ionos --method fprdt")
     assert cells() == [("ionos", "fprdt")]
-    monkeypatch.setattr("robustcli.verification.VERSION", 99)
+    monkeypatch.setitem(FAMILIES, "trees", FAMILIES["trees"]._replace(scoring_version=99))
     assert "0 already done" in cli(f"{RUN} --dataset ionos --method fprdt").said
 
 
@@ -130,13 +131,13 @@ def test_the_table_follows_edits_to_the_file(cli):
     ("error", "status", "n_rows", "left"), [(MemoryError, 1, 5, 1), (KeyboardInterrupt, 130, 2, 3)]
 )
 def test_a_failed_or_interrupted_run_keeps_the_rest_and_resumes(cli, monkeypatch, error, status, n_rows, left):
-    def split(job, y, real=execute.split):
+    def split(job, y, real=tree_job.split):
         if job.fold == 2:
             raise error("no room")
         return real(job, y)
 
     with monkeypatch.context() as patch:
-        patch.setattr(execute, "split", split)
+        patch.setattr(tree_job, "split", split)
         assert cli(TREE).status == status
     assert [row["error"] for row in rows()] == ["", "", "MemoryError: no room", "", ""][:n_rows]
     assert "is missing" in cli("table out --check").said

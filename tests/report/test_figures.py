@@ -69,7 +69,7 @@ class Page(HTMLParser):
 def test_users_text_stays_text_and_the_page_stands_alone(results_of, tmp_path):
     scores = {(row, name): [0.5] * 4 + [ODD] for row in (ODD, "y") for name in (ODD, "B")}
     results = results_of(scores, {("y", ODD): Published(mean=0.5)})
-    written = write_report(results, compare(results), tmp_path)  # mathtext would fail to parse the label
+    written = write_report(results, tmp_path)  # mathtext would fail to parse the label
     page = Page(tmp_path / "report.html")
     assert ODD in page.texts
     assert "script" not in page.tags
@@ -79,5 +79,5 @@ def test_users_text_stays_text_and_the_page_stands_alone(results_of, tmp_path):
 
     (tmp_path / "figures" / "mine.png").touch()
     empty = results_of({("x", "A"): [None] * 5})
-    write_report(empty, compare(empty), tmp_path)
+    write_report(empty, tmp_path)
     assert [path.name for path in (tmp_path / "figures").iterdir()] == ["mine.png"]

@@ -10,7 +10,7 @@ from rich.cells import cell_len
 from robustcli.records.manifest import Published
 from robustcli.report.comparison import compare
 from robustcli.report.options import Format
-from robustcli.report.render import render
+from tests.report.rendering import render
 
 GOOD = [0.80, 0.82, 0.78, 0.81, 0.79]
 BAD = [0.50, 0.55, 0.45, 0.52, 0.48]

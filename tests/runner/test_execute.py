@@ -17,10 +17,12 @@ from robustcli.data.store import Store
 from robustcli.data.tasks import load_task
 from robustcli.records.record import Job
 from robustcli.runner.dispatch import Assignment, dispatch
-from robustcli.runner.execute import execute, split
+from robustcli.runner.execute import execute
 from robustcli.runner.methods import METHODS
 from robustcli.runner.plan import plan
 from robustcli.runner.request import make_request
+from robustcli.runner.site import Site
+from robustcli.runner.tree_job import split
 
 
 def jobs_of(method, dataset="ionos"):
@@ -33,10 +35,10 @@ def outcome(record):
     return record.status, {name: value for name, value in record.metrics.items() if "seconds" not in name}
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", [name for name, method in METHODS.items() if method.kind == "trees"])
 def test_a_record_is_what_the_library_gives_on_the_papers_fold(method):
     job = jobs_of(method)[7]
-    record, data = execute(job, Store()), load_task(find_task("ionos"), Store())
+    record, data = execute(job, Site(Store())), load_task(find_task("ionos"), Store())
     train, test = list(StratifiedKFold(5, shuffle=True, random_state=1).split(data.X, data.y))[2]
     model = METHODS[method].build(job.parameters, epsilon=0.2, random_state=record.random_state)
     model.fit(data.X[train], data.y[train])
@@ -68,7 +70,7 @@ def test_folds_cover_the_rows_and_seeds_share_no_shuffle():
 
 
 def test_data_that_changes_under_a_run_is_an_error():
-    record = execute(jobs_of("decision-tree")[0].model_copy(update={"fingerprint": "other"}), Store())
+    record = execute(jobs_of("decision-tree")[0].model_copy(update={"fingerprint": "other"}), Site(Store()))
     assert record.status == "error"
     assert "changed after the run began" in record.error
 
@@ -88,14 +90,14 @@ def test_workers_listen_on_loopback_match_one_process_and_outlive_a_fatal_job():
     records, me = {}, psutil.Process()
     before = set(me.children())
     with dask.config.set({"distributed.scheduler.allowed-failures": 0}):
-        for record in dispatch([Assignment(job) for job in (*healthy, fatal)], FatalStore(), workers=2):
+        for record in dispatch([Assignment(job) for job in (*healthy, fatal)], Site(FatalStore()), workers=2):
             if not records:
                 sockets = [c for process in [me, *(set(me.children()) - before)] for c in process.net_connections()]
                 assert {c.laddr.ip for c in sockets if c.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
             records[record.job.key] = record
     assert "worker process died" in records.pop(fatal.key).error
     in_process = {
-        record.job.key: outcome(record) for record in dispatch([*map(Assignment, healthy)], Store(), workers=1)
+        record.job.key: outcome(record) for record in dispatch([*map(Assignment, healthy)], Site(Store()), workers=1)
     }
     assert {key: outcome(record) for key, record in records.items()} == in_process
     assert {status for status, _ in in_process.values()} == {"ok"}

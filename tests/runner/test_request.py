@@ -4,7 +4,6 @@ from robustcli.data.catalogue import TASKS
 from robustcli.data.store import Store
 from robustcli.errors import InputError
 from robustcli.records.manifest import Tolerance
-from robustcli.runner.experiment import bundled_experiments
 from robustcli.runner.plan import plan
 from robustcli.runner.request import make_request
 
@@ -20,13 +19,22 @@ def write(tmp_path):
     return write
 
 
-@pytest.mark.parametrize("name", sorted(bundled_experiments().keys() - {"training-error"}))
+@pytest.mark.parametrize("name", ["quickstart", "fprdt-trees", "fprdt-ensembles"])
 def test_bundled_experiments_have_a_published_value_for_every_cell(name):
     request = make_request(name)
     assert request.experiment.check
     titles = [entry.title for entry in request.methods.values() if entry.name != "advboost"]  # not in the paper's table
     for dataset in request.datasets:
         assert all((dataset.casefold(), title.casefold()) in request.published for title in titles)
+
+
+@pytest.mark.parametrize(("name", "cells"), [("mce", 60), ("mrboost-nn", 44)])
+def test_every_published_value_of_networks_finds_its_method_and_the_small_runs_have_the_same_rows(name, cells):
+    pytest.importorskip("torch")
+    full, small = (plan(make_request(experiment), Store(), None) for experiment in (name, f"{name}-small"))
+    assert sum(len(values) for cell in full.cells for values in cell.published_stages.values()) == cells
+    assert not any(column.changed for column in full.columns.values())
+    assert list(small.columns) == list(full.columns)
 
 
 @pytest.mark.parametrize("name", ["fprdt-trees", "fprdt-ensembles"])

@@ -24,6 +24,7 @@ DIGESTS = {
     ("groot-forest", 1): "2605703a6ab8",
     ("prboosting", 1): "c116ea42a617",
     ("advboost", 1): "d537063c0a0f",
+    ("mrboost", 1): "3b216a614335",
     ("verifier", 1): "e079b8608e4d",
 }
 QUICKER = {"n_estimators": 12, "solver_budget": 0, "n_restarts": 3}
@@ -33,7 +34,9 @@ def digest(arrays):
     return sha256(b"".join((np.round(array, 7) + 0.0).tobytes() for array in arrays)).hexdigest()[:12]
 
 
-@pytest.mark.parametrize("method", [m for m in METHODS.values() if m.library != "scikit-learn"], ids=lambda m: m.name)
+@pytest.mark.parametrize(
+    "method", [m for m in METHODS.values() if m.kind == "trees" and m.library != "scikit-learn"], ids=lambda m: m.name
+)
 def test_a_revision_always_fits_the_same_models(method):
     parameters, parts = {name: value for name, value in QUICKER.items() if name in method.defaults}, []
     for task in ("ionos", "diabet", "bank"):

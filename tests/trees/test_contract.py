@@ -26,7 +26,7 @@ def small(kind):
 
 WEIGHTED = [FPRDTClassifier(0.05), PRAdaBoostClassifier(0.05)]
 BASELINES = ["GROOT", "GROOTForest", "RIGDT", "RIGDTForest", "TREANT", "PRBTree", "PRBoosting", "RGBDT", "AdvBoost"]
-MODELS = [*WEIGHTED, *(small(getattr(robustcli, f"{name}Classifier")) for name in BASELINES)]
+MODELS = [*WEIGHTED, *(small(getattr(robustcli, f"{name}Classifier")) for name in [*BASELINES, "MRBoost"])]
 
 
 @parametrize_with_checks([*MODELS, FPRDTClassifier(), PRAdaBoostClassifier(), SAMMEClassifier(n_estimators=10)])

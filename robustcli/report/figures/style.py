@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from io import BytesIO
+from math import ceil
 from typing import Any, NamedTuple
 
 import matplotlib.style
@@ -16,6 +17,7 @@ from robustcli.records.manifest import Manifest
 GREY = "#555555"
 # Okabe and Ito's colours, with a darker yellow. There is one marker more, so that no pair recurs soon.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#8C7A00")
+_PANELS_ACROSS = 3
 _MARKERS = "osDvPX<>*"
 _SETTINGS = {
     "text.parse_math": False,  # labels are users' text
@@ -72,6 +74,19 @@ def add_legend(figure: Figure, manifest: Manifest, columns: Iterable[str], extra
     # Set afterwards, as matplotlib may drop a label that starts with an underscore.
     for text, label in zip(legend.texts, [*(manifest.columns[name].title for name in names), *extra], strict=True):
         text.set_text(label)
+
+
+def task_panels(manifest: Manifest, tasks: Iterable[str], xlabel: str, ylabel: str) -> tuple[Figure, dict[str, Axes]]:
+    """Return a figure with a panel for each distinct task."""
+    rows = list(dict.fromkeys(tasks))
+    down = ceil(len(rows) / _PANELS_ACROSS)
+    across = ceil(len(rows) / down)
+    figure = Figure(figsize=(3.1 * across + 2, 2.7 * down + 0.2), layout="constrained")
+    panels = {row: figure.add_subplot(down, across, index + 1) for index, row in enumerate(rows)}
+    for index, (row, axes) in enumerate(panels.items()):
+        axes.set(title=manifest.rows[row].title, xlabel=xlabel, ylabel="" if index % across else ylabel)
+        axes.grid()
+    return figure, panels
 
 
 def task_axis(axes: Axes, manifest: Manifest, cells: Iterable[tuple[str, str]]) -> dict[tuple[str, str], float]:

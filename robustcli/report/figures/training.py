@@ -1,12 +1,10 @@
 """Adversarial training error against splits, and against rounds."""
 
 from collections.abc import Iterator
-from math import ceil
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import NullLocator, SymmetricalLogLocator
@@ -14,9 +12,8 @@ from matplotlib.ticker import NullLocator, SymmetricalLogLocator
 from robustcli.records.folder import Results
 from robustcli.records.manifest import Manifest
 from robustcli.records.record import Curve
-from robustcli.report.figures.style import GREY, Picture, add_legend, look
+from robustcli.report.figures.style import GREY, Picture, add_legend, look, task_panels
 
-_PANELS_ACROSS = 3
 _BAND_OPACITY = 0.25
 
 
@@ -33,19 +30,12 @@ def training_errors(results: Results) -> Iterator[Picture]:
 
 
 def _picture(manifest: Manifest, curves: dict[tuple[str, str], Curve], unit: str) -> Picture:
-    rows = list(dict.fromkeys(row for row, _ in curves))
-    down = ceil(len(rows) / _PANELS_ACROSS)
-    across = ceil(len(rows) / down)
-    figure = Figure(figsize=(3.1 * across + 2, 2.7 * down + 0.2), layout="constrained")
-    panels = {row: figure.add_subplot(down, across, index + 1) for index, row in enumerate(rows)}
+    figure, panels = task_panels(manifest, (row for row, _ in curves), unit.capitalize(), "Adversarial training error")
     for (row, column), curve in curves.items():
         on_top = 2 + 1 / (1 + list(manifest.columns).index(column))  # where curves coincide, the first method shows
         _draw(panels[row], curve, look(manifest, column) | {"zorder": on_top})
-    for index, (row, axes) in enumerate(panels.items()):
-        axes.set(title=manifest.rows[row].title, xlabel=unit.capitalize())
-        axes.set_ylabel("" if index % across else "Adversarial training error")
+    for axes in panels.values():
         axes.set_ylim(bottom=0)
-        axes.grid()
         # One model may stop at 3 steps and another at 300. The scale is linear below 1, to show 0 splits.
         axes.set_xscale("symlog", linthresh=1, linscale=0.3)
         axes.xaxis.set_major_locator(SymmetricalLogLocator(base=10, linthresh=1, subs=(1, 3)))

@@ -11,7 +11,7 @@ from robustcli.compiled import inner
 from robustcli.model.arrays import Records
 from robustcli.trees.base import COUNT, RandomState, TreeClassifier
 from robustcli.trees.baselines.binary import ScoringClassifier
-from robustcli.trees.baselines.growth import make_grow, make_shape, route_by_value
+from robustcli.trees.baselines.growth import Sapling, make_grow, make_shape, route_by_value
 from robustcli.trees.baselines.ranks import make_ranks
 from robustcli.trees.baselines.work import ROWS, Work, enter_weights, make_work
 from robustcli.trees.edges import midpoint
@@ -89,7 +89,7 @@ class SAMMEClassifier(ScoringClassifier):
         data = self._two_classes(X, y)
         work = make_work(make_ranks(data.X, data.threat), data.labels, [self.min_samples_leaf], screened=True)
         shape = make_shape(self.max_depth, max(self.min_samples_split, 2 * self.min_samples_leaf), data.X.shape[1])
-        rows, weights, trees = np.arange(len(data.X), dtype=np.uint32), np.ones(len(data.X)), []
+        rows, weights, trees = np.arange(len(data.X), dtype=np.uint32), np.ones(len(data.X)), list[Sapling]()
         for seed in self._seeds(self.n_estimators):
             weights = work.amounts[:, 0] = np.maximum(weights / weights.sum(), _TINY)
             tree = _grow(work, rows, shape, seed)

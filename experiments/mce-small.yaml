@@ -1,0 +1,12 @@
+description: The rows of Table 2, scaled down for a CPU; not a reproduction
+datasets: [cifar10]
+methods: [at, at-mce, trades, trades-mce, mart, mart-mce, gair, gair-mce, awp, awp-mce]
+parameters:
+  network: small-cnn
+  epochs: 6
+  schedule: one-cycle
+  attack_steps: 3
+  attack_step: 0.5
+  validation_steps: 10
+  test_images: 2000
+  autoattack_images: 250

@@ -1,0 +1,16 @@
+from .trees.baselines.advboost import AdvBoostClassifier as AdvBoostClassifier
+from .trees.baselines.groot import GROOTClassifier as GROOTClassifier
+from .trees.baselines.groot import GROOTForestClassifier as GROOTForestClassifier
+from .trees.baselines.groot import RIGDTClassifier as RIGDTClassifier
+from .trees.baselines.groot import RIGDTForestClassifier as RIGDTForestClassifier
+from .trees.baselines.prb import PRBoostingClassifier as PRBoostingClassifier
+from .trees.baselines.prb import PRBTreeClassifier as PRBTreeClassifier
+from .trees.baselines.rgbdt import RGBDTClassifier as RGBDTClassifier
+from .trees.baselines.samme import SAMMEClassifier as SAMMEClassifier
+from .trees.baselines.treant import TREANTClassifier as TREANTClassifier
+from .trees.fprdt import FPRDTClassifier as FPRDTClassifier
+from .trees.mrboost.classifier import MRBoostClassifier as MRBoostClassifier
+from .trees.pradaboost import PRAdaBoostClassifier as PRAdaBoostClassifier
+from .trees.roct.classifier import ROCTClassifier as ROCTClassifier
+from .verification.verify import Verification as Verification
+from .verification.verify import verify as verify

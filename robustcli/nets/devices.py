@@ -1,0 +1,85 @@
+"""Choosing the device and its precision, and replaying work on a GPU without Python."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+
+import torch
+from llvmlite.binding import get_host_cpu_features
+from torch import Tensor
+
+from robustcli.errors import InputError
+
+_WARM_UPS = 3
+Tensors = tuple[Tensor, ...]
+
+
+def find_device(name: str | torch.device = "auto") -> torch.device:
+    """`auto` is a GPU if there is one."""
+    device = torch.device(("cuda" if torch.cuda.is_available() else "cpu") if name == "auto" else name)
+    if device.type == "cuda" and not torch.cuda.is_available():
+        cause = "torch finds no GPU; `nvidia-smi` should list one" if torch.version.cuda else "this torch lacks CUDA"
+        raise InputError(f"Cannot use the device cuda: {cause}. Use --device cpu or auto.")
+    return device
+
+
+def training_dtype(precision: str, device: torch.device) -> torch.dtype:
+    """`auto` is bfloat16 where the hardware computes in it, as emulating it is slower than float32."""
+    if precision != "auto":
+        return getattr(torch, precision)
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = any(get_host_cpu_features().get(feature) for feature in ("avx512bf16", "amx-bf16"))
+    return torch.bfloat16 if native else torch.float32
+
+
+def describe(device: torch.device) -> str:
+    return torch.cuda.get_device_name(device) if device.type == "cuda" else f"{torch.get_num_threads()} CPU thread(s)"
+
+
+def run_in(dtype: torch.dtype, network: Callable[[Tensor], Tensor], images: Tensor) -> Tensor:
+    """Return float32 logits from convolutions and matrix products in `dtype`."""
+    if dtype == torch.float32:
+        return network(images)
+    with torch.autocast(images.device.type, dtype, cache_enabled=False):  # a CUDA graph must not keep casts
+        return network(images).float()
+
+
+def convolutions(*, exact: bool) -> AbstractContextManager:
+    """Let cuDNN either try out its algorithms, or keep to true float32: its default rounds inputs to 10 bits."""
+    return torch.backends.cudnn.flags(enabled=True, benchmark=not exact, allow_tf32=not exact)
+
+
+def own_randomness(device: torch.device) -> AbstractContextManager:
+    """Seeding inside this block leaves the caller's random numbers as they were."""
+    return torch.random.fork_rng(devices=[device] if device.type == "cuda" else [])
+
+
+def graphed(function: Callable[..., Tensors]) -> Callable[..., Tensors]:
+    """Record `function` once per batch size as a CUDA graph, and replay it.
+
+    It must draw no random numbers, never wait for the GPU, and be harmless to run more than once.
+    """
+    recordings: dict[int, tuple[torch.cuda.CUDAGraph, Tensors, Tensors]] = {}
+
+    def record(inputs: Tensors) -> tuple[torch.cuda.CUDAGraph, Tensors, Tensors]:
+        graph, side = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+        side.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(side):
+            for _ in range(_WARM_UPS):
+                function(*inputs)
+        torch.cuda.current_stream().wait_stream(side)
+        with torch.cuda.graph(graph):
+            return graph, inputs, function(*inputs)
+
+    def replay(*arguments: Tensor) -> Tensors:
+        with torch.cuda.device(arguments[0].device):
+            if (size := len(arguments[0])) not in recordings:
+                recordings[size] = record(tuple(argument.clone() for argument in arguments))
+            graph, inputs, outputs = recordings[size]
+            for room, argument in zip(inputs, arguments, strict=True):
+                room.copy_(argument)
+            graph.replay()
+            return tuple(output.clone() for output in outputs)
+
+    return replay

@@ -1,0 +1,1 @@
+"""The tables of networks, in the layout of the margin-boosting paper."""

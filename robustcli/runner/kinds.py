@@ -1,0 +1,49 @@
+"""What planning needs to know of trees and of networks: their datasets, and the version of their scoring."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from robustcli import verification
+from robustcli.data import tasks
+from robustcli.data.catalogue import Task, find_task
+from robustcli.data.image_sets import IMAGE_SETS, ImageSet, find_image_set
+from robustcli.data.store import Store
+from robustcli.errors import InputError
+from robustcli.nets.recipe import EVALUATION_VERSION
+from robustcli.records.record import Kind
+from robustcli.runner import images
+
+
+class Family(NamedTuple):
+    find: Callable[[str], Task | ImageSet]
+    is_here: Callable[[Any, Store], bool]
+    fingerprint: Callable[[Any, Store], str]
+    scoring_version: int
+
+
+def _find_table(name: str) -> Task:
+    if name in IMAGE_SETS or name.startswith("folder"):
+        raise InputError(f"{name} is for networks. Trees take tables, and pairs of image classes such as mnist4v9.")
+    return find_task(name)
+
+
+FAMILIES: dict[Kind, Family] = {
+    "trees": Family(_find_table, lambda task, store: store.has(task.source), tasks.fingerprint, verification.VERSION),
+    "networks": Family(find_image_set, images.is_here, images.fingerprint, EVALUATION_VERSION),
+}
+
+
+def dataset_name(name: str, beside: Path = Path()) -> str:
+    """The usual spelling of any dataset's name. A folder of images may be given by its bare path."""
+    try:
+        return find_task(name).name
+    except InputError as unknown:
+        try:
+            return find_image_set(name, beside).name
+        except InputError:
+            if name.casefold().startswith("folder"):
+                raise
+            if (beside / name).is_dir():
+                return find_image_set(f"folder:{name}", beside).name
+            raise InputError(f"{unknown} For networks: {', '.join(IMAGE_SETS)}, folder:PATH.") from None

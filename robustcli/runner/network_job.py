@@ -1,0 +1,99 @@
+"""Training and scoring one network method with one seed."""
+
+from collections.abc import Callable
+from hashlib import sha256
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+import torch
+from filelock import FileLock
+
+from robustcli.data.image_sets import find_image_set
+from robustcli.errors import InputError
+from robustcli.files import write_text
+from robustcli.nets.batches import as_images
+from robustcli.nets.checkpoint import load_model
+from robustcli.nets.cost import estimate_seconds
+from robustcli.nets.devices import describe, find_device, training_dtype
+from robustcli.nets.evaluation import Progress, evaluate
+from robustcli.nets.recipe import Recipe, Scoring
+from robustcli.nets.training import Round, train
+from robustcli.records.record import Job
+from robustcli.records.stage import Epoch, Outcome, Stage
+from robustcli.runner.images import fingerprint, load_images, sizes
+from robustcli.runner.methods import METHODS
+from robustcli.runner.network_methods import NetworkMethod
+from robustcli.runner.site import Prepared, Site
+
+CHECKPOINTS = "checkpoints"
+
+
+def prepare(job: Job, site: Site) -> Prepared:
+    """Load the data."""
+    torch.set_num_threads(site.threads)
+    images, (recipe, scoring), device = find_image_set(job.dataset), _settings(job), find_device(site.device)
+    if fingerprint(images, site.store) != job.fingerprint:
+        raise InputError(f"The data of {job.dataset} changed after the run began.")
+    pixels, labels, classes = load_images(images, site.store, train=True)
+    test = load_images(images, site.store, train=False)
+    x, y = as_images(test.pixels[: scoring.test_images]), torch.as_tensor(test.labels[: scoring.test_images])
+    folder = site.folder / CHECKPOINTS / _folder_name(job)
+    common: dict[str, Any] = {"epsilon": job.epsilon, "seed": job.random_state, "device": device}
+
+    def score(path: Path, settings: Scoring, on_progress: Progress) -> Outcome:
+        """Scores are kept beside their checkpoint: a killed job may have spent hours on them."""
+        stamp = sha256(f"{job.verifier_version} {settings.model_dump_json()}".encode() + path.read_bytes())
+        saved = path.with_name(f"{path.stem}-scores-{stamp.hexdigest()[:8]}.json")
+        if saved.is_file():
+            return Outcome.model_validate_json(saved.read_bytes())
+        began, model = perf_counter(), load_model(path, network=recipe.architecture)
+        attacks = settings.model_dump(exclude={"test_images"})
+        found = evaluate(model, x, y, **attacks, **common, on_progress=on_progress)
+        outcome = Outcome.of(path.relative_to(site.folder).as_posix(), found.survivors, perf_counter() - began)
+        write_text(saved, outcome.model_dump_json())
+        return outcome
+
+    def stage(done: Round, on_progress: Progress) -> Stage:
+        brief = scoring.model_copy(update={"attacks": ["pgd20"], "autoattack_images": None})
+        best = score(done.best, scoring if done.iteration == recipe.rounds else brief, on_progress)
+        last = best if done.last == done.best else score(done.last, brief, on_progress)
+        history = [Epoch(**epoch) for epoch in done.history]
+        return Stage(iteration=done.iteration, epoch=done.epoch, history=history, best=best, last=last)
+
+    def work(seconds: Callable[[], float], on_progress: Progress) -> dict[str, object]:
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / ".lock"):  # columns that differ only in their scoring share their training
+            rounds = train(recipe, pixels, labels, classes=classes, folder=folder, on_progress=on_progress, **common)
+            stages = [stage(done, on_progress) for done in rounds]
+        precision = str(training_dtype(recipe.precision, device)).removeprefix("torch.")
+        return {
+            "stages": stages,
+            "metrics": {"classes": len(classes)},
+            "device": f"{describe(device)}, trained in {precision}",
+        }
+
+    return work
+
+
+def estimate(job: Job, site: Site) -> float:
+    """Roughly how many seconds the whole job takes there."""
+    torch.set_num_threads(site.threads)
+    images = find_image_set(job.dataset)
+    n_train, n_test, n_classes = sizes(images)
+    return estimate_seconds(*_settings(job), images.shape, n_classes, n_train, n_test, find_device(site.device))
+
+
+def _settings(job: Job) -> tuple[Recipe, Scoring]:
+    method = METHODS[job.method]
+    assert isinstance(method, NetworkMethod)
+    return method.settings(job.parameters, mirrored=find_image_set(job.dataset).mirrored)
+
+
+def _folder_name(job: Job) -> str:
+    """It depends on the training alone, so that other attacks or more rounds reuse what is trained."""
+    training = {name: value for name, value in job.parameters.items() if name not in (*Scoring.model_fields, "rounds")}
+    alike = job.model_copy(
+        update={"parameters": training, "verifier_version": 0, "seed": job.random_state, "repeat": 0}
+    )
+    return f"{job.method}-seed{job.random_state}-{alike.key[:12]}"

@@ -1,0 +1,79 @@
+"""Fitting and verifying one tree method on one fold."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import StratifiedKFold
+
+from robustcli.data.catalogue import find_task
+from robustcli.data.store import Store
+from robustcli.data.tasks import Dataset, load_task
+from robustcli.errors import InputError
+from robustcli.records.record import Curve, Job, Margins
+from robustcli.runner.own import method_named
+from robustcli.runner.schema import MAX_REPEATS
+from robustcli.runner.site import Prepared, Site
+from robustcli.verification.curves import error_curve, spread
+from robustcli.verification.verify import verify
+
+_loaded: dict[str, Dataset] = {}  # at most one task, by fingerprint
+
+
+def prepare(job: Job, site: Site) -> Prepared:
+    """Load the data and build the model."""
+    dataset = _dataset(job, site.store)
+    model = method_named(job.method).build(job.parameters, epsilon=job.epsilon, random_state=job.random_state)
+    return partial(_measure, job, model, dataset)
+
+
+def split(job: Job, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The job's training and test rows. Seed 0 gives the paper's folds; other seeds share no shuffle with it."""
+    folds = StratifiedKFold(job.folds, shuffle=True, random_state=(job.seed * MAX_REPEATS + job.repeat) % 2**32)
+    return list(folds.split(y, y))[job.fold]
+
+
+def _dataset(job: Job, store: Store) -> Dataset:
+    if job.fingerprint not in _loaded:
+        _loaded.clear()  # first, so that two image tasks are never in memory together
+        dataset = load_task(find_task(job.dataset), store)
+        if dataset.fingerprint != job.fingerprint:
+            raise InputError(f"The data of {job.dataset} in {store.folder} changed after the run began.")
+        _loaded[job.fingerprint] = dataset
+    return _loaded[job.fingerprint]
+
+
+def _measure(job: Job, model: Any, dataset: Dataset, seconds: Callable[[], float], _: object) -> dict[str, Any]:
+    train, test = split(job, dataset.y)
+    X_train, y_train, X_test, y_test = dataset.X[train], dataset.y[train], dataset.X[test], dataset.y[test]
+    start = seconds()
+    model.fit(X_train, y_train)
+    fitted = seconds()
+    result = verify(model, X_test, y_test, epsilon=job.epsilon, budget=job.budget)
+    metrics = {
+        "fit_seconds": round(fitted - start, 6),
+        "verify_seconds": round(seconds() - fitted, 6),
+        "accuracy": float(result.accuracy),
+        "robust_accuracy": float(result.robust_accuracy),
+        "undecided": float(result.undecided.mean()),
+        "test_rows": len(test),
+    }
+    if hasattr(model, "estimators_"):
+        metrics["rounds"] = len(model.estimators_)
+    if job.curve_steps is None:
+        return {"metrics": metrics}
+    curve = error_curve(model, X_train, y_train, job.epsilon, max_steps=job.curve_steps, budget=job.budget)
+    return {
+        "metrics": metrics,
+        "curve": Curve(**{name: np.asarray(part).tolist() for name, part in curve._asdict().items()}),
+        "margins": _margins(model, job.curve_steps),
+    }
+
+
+def _margins(model: Any, most: int) -> Margins | None:
+    if not hasattr(model, "guarantees_"):
+        return None
+    rounds = spread(1, len(model.guarantees_), most)
+    smallest, guaranteed = model.margins_[rounds - 1], model.guarantees_[rounds - 1]
+    return Margins(rounds=rounds.tolist(), smallest=smallest.tolist(), guaranteed=guaranteed.tolist())
