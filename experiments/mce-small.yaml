@@ -3,10 +3,11 @@ datasets: [cifar10]
 methods: [at, at-mce, trades, trades-mce, mart, mart-mce, gair, gair-mce, awp, awp-mce]
 parameters:
   network: small-cnn
-  epochs: 6
+  epochs: 4
   schedule: one-cycle
-  attack_steps: 3
-  attack_step: 0.5
+  crop_padding: 0
+  attack_steps: 4
+  attack_step: 0.4
   validation_steps: 10
   test_images: 2000
   autoattack_images: 250

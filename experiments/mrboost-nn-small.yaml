@@ -3,10 +3,11 @@ datasets: [cifar10]
 methods: [wider, deeper, robboost-rndinit, robboost-perinit, mrboost-nn-rndinit, mrboost-nn-perinit]
 parameters:
   network: small-cnn
-  epochs: 6
+  epochs: 3
   schedule: one-cycle
-  attack_steps: 3
-  attack_step: 0.5
+  crop_padding: 0
+  attack_steps: 2
+  attack_step: 0.625
   validation_steps: 10
   test_images: 2000
   autoattack_images: 250

@@ -125,15 +125,20 @@ def _wide_resnet(shape: Shape, n_classes: int) -> nn.Module:
 
 def _small_cnn(extra_blocks: int, shape: Shape, n_classes: int) -> nn.Module:
     """Four convolutions, three of them strided, as a CPU's time goes on large feature maps."""
-    middle = [*_activated(64, 64), *(_basic(64, 64, 1) for _ in range(extra_blocks))]
-    layers = [*_activated(shape[0], 32, 4, 2), *_activated(32, 64, 3, 2), *middle, *_activated(64, 96, 3, 2)]
+    layers = [
+        *_activated(shape[0], 16, 4, 2),
+        *_activated(16, 32, 3, 2),
+        *_activated(32, 64, 3, 2),
+        *_activated(64, 64),
+    ]
+    layers += [_basic(64, 64, 1) for _ in range(extra_blocks)]
     height, width = (-(-(side // 2) // 4) for side in shape[1:])
-    return nn.Sequential(*layers, nn.Flatten(), nn.Linear(96 * height * width, n_classes))
+    return nn.Sequential(*layers, nn.Flatten(), nn.Linear(64 * height * width, n_classes))
 
 
 _BUILDERS: dict[str, Callable[[Shape, int], nn.Module]] = {
     "small-cnn": partial(_small_cnn, 0),
-    "small-cnn-deep": partial(_small_cnn, 7),  # about the parameters of five, as ResNet-152 is to ResNet-18
+    "small-cnn-deep": partial(_small_cnn, 4),  # about the parameters of five, as ResNet-152 is to ResNet-18
     "resnet18": partial(_resnet, _basic, (64, 128, 256, 512), (2, 2, 2, 2)),
     "resnet152": partial(_resnet, _bottleneck, (256, 512, 1024, 2048), (3, 8, 36, 3)),
     "wrn-34-10": _wide_resnet,
