@@ -2,7 +2,6 @@
 
 import json
 import sys
-from math import sqrt
 from pathlib import Path
 from typing import Annotated
 
@@ -52,6 +51,7 @@ def attack(
     require_torch()
 
     import torch
+    from scipy.stats import binomtest
 
     from robustcli.cli.fetch_data import fetch_for
     from robustcli.cli.progress import bars, show_stage
@@ -70,7 +70,8 @@ def attack(
     if (found.shape, classes) != (saved.shape, saved.classes):
         raise InputError(
             f"{checkpoint} takes images of shape {saved.shape} in the classes {saved.classes!r:.100}, and {found.name} "
-            f"has {found.shape} and {classes!r:.100}. Name the dataset that it was trained on."
+            f"has {found.shape} and {classes!r:.100}. Name the dataset that it was trained on; "
+            f"for a folder, folder{saved.shape[1]}:PATH."
         )
     with bars(disable=not stderr.is_terminal) as progress:
         bar = progress.add_task("", total=1, count="")
@@ -98,11 +99,12 @@ def attack(
     if as_json:
         print(json.dumps(summary))
         return
-    print(f"{len(saved.members)} member(s) on {found.name}, ε = {radius * 255:.4g}/255. Accuracy ± one standard error:")
-    for name, share in result.accuracies.items():
-        print(
-            f"{name:<11}{share:7.2%} ± {100 * sqrt(share * (1 - share) / counts[name]):.2f}  on {counts[name]} images"
-        )
+    print(
+        f"{len(saved.members)} member(s) on {found.name}, ε = {radius * 255:.4g}/255. Accuracy, with its 95% interval:"
+    )
+    for name, flags in result.survivors.items():
+        low, high = binomtest(int(flags.sum()), len(flags)).proportion_ci(method="wilson")
+        print(f"{name:<11}{flags.mean():7.2%}  ({low:.1%} to {high:.1%}) on {len(flags)} images")
     print("worst counts an error under any attack that was run. Attacks prove nothing: a stronger one may find more.")
     if summary.get("standard_autoattack") is False:
         print("With so few classes this is not the standard AutoAttack: its targeted part uses the margin loss.")

@@ -20,6 +20,7 @@ class ImageSet:
     mirrored: bool = True  # a mirror image has the same class
     source: Source | None = None
     pair: tuple[str, ...] = ()  # only these two of the source's classes
+    names: str = "0 1 2 3 4 5 6 7 8 9"  # of the source's classes, so that a checkpoint fits one dataset only
     folder: Path | None = None
     shape: tuple[int, int, int] = (3, 32, 32)
     sizes: tuple[int, int, int] = (50_000, 10_000, 10)  # training images, test images, classes; not for a folder
@@ -33,9 +34,16 @@ def _grey(name: str, epsilon: float, *, mirrored: bool) -> ImageSet:
 IMAGE_SETS = {
     images.name: images
     for images in (
-        ImageSet(name="cifar10", source=SOURCES["cifar-10"]),
+        ImageSet(
+            name="cifar10",
+            source=SOURCES["cifar-10"],
+            names="airplane automobile bird cat deer dog frog horse ship truck",
+        ),
         _grey("mnist", 0.3, mirrored=False),
-        _grey("fashion-mnist", 0.1, mirrored=True),
+        replace(
+            _grey("fashion-mnist", 0.1, mirrored=True),
+            names="top trouser pullover dress coat sandal shirt sneaker bag boot",
+        ),
         ImageSet(name="cifar100", sizes=(50_000, 10_000, 100)),
         ImageSet(name="svhn", mirrored=False, sizes=(73_257, 26_032, 10)),
     )

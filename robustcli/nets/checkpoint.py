@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from typing import Annotated, Any, Self
+from zipfile import BadZipFile, ZipFile
 
 import torch
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -16,6 +17,10 @@ FORMAT = 1
 MAX_CLASSES, MAX_SIDE = 100_000, 4096
 Side = Annotated[int, Field(ge=1, le=MAX_SIDE)]
 Weights = dict[str, Tensor]
+
+
+class Damaged(InputError):
+    """The file is no checkpoint, or is no longer one."""
 
 
 class Checkpoint(BaseModel):
@@ -78,20 +83,23 @@ def read_checkpoint(path: str | Path) -> Checkpoint:
     foreign = f"{path} is damaged, or is not a checkpoint of robust-boost. Name a .pt file that `run` wrote."
     try:
         with Path(path).open("rb") as file:
+            if ZipFile(file).testzip():  # torch itself ignores the checksums
+                raise BadZipFile
+            file.seek(0)
             content = torch.load(file, map_location="cpu", weights_only=True)
         version = int(content["format"])
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Name a .pt file that `run` wrote.") from None
     except Exception:  # the archive and the unpickler share no narrower base class
-        raise InputError(foreign) from None
+        raise Damaged(foreign) from None
     if version != FORMAT:
         raise InputError(f"{path} has format {version}, and this robust-boost reads {FORMAT}. Upgrade robust-boost.")
     try:
         checkpoint = Checkpoint.model_validate(content)
     except ValidationError:
-        raise InputError(foreign) from None
+        raise Damaged(foreign) from None
     if not checkpoint.members:
-        raise InputError(foreign)
+        raise Damaged(foreign)
     return checkpoint
 
 

@@ -1,7 +1,9 @@
 """Choosing the device and its precision, and replaying work on a GPU without Python."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from typing import Any
 
 import torch
 from llvmlite.binding import get_host_cpu_features
@@ -45,9 +47,20 @@ def run_in(dtype: torch.dtype, network: Callable[[Tensor], Tensor], images: Tens
         return network(images).float()
 
 
-def convolutions(*, exact: bool) -> AbstractContextManager:
-    """Let cuDNN either try out its algorithms, or keep to true float32: its default rounds inputs to 10 bits."""
-    return torch.backends.cudnn.flags(enabled=True, benchmark=not exact, allow_tf32=not exact)
+@contextmanager
+def convolutions(*, exact: bool) -> Iterator[None]:
+    """Either let cuDNN try out its algorithms, or keep to true float32: its default rounds inputs to 10 bits."""
+    backends: Any = torch.backends
+    operators = (backends.cudnn.conv, backends.cuda.matmul, backends.mkldnn.conv, backends.mkldnn.matmul)
+    wanted = [
+        (backends.cudnn, "benchmark", not exact),
+        *((part, "fp32_precision", "ieee") for part in operators if exact),
+    ]
+    with ExitStack() as stack:
+        for owner, name, value in wanted:
+            stack.callback(setattr, owner, name, getattr(owner, name))
+            setattr(owner, name, value)
+        yield
 
 
 def own_randomness(device: torch.device) -> AbstractContextManager:
@@ -55,31 +68,33 @@ def own_randomness(device: torch.device) -> AbstractContextManager:
     return torch.random.fork_rng(devices=[device] if device.type == "cuda" else [])
 
 
-def graphed(function: Callable[..., Tensors]) -> Callable[..., Tensors]:
-    """Record `function` once per batch size as a CUDA graph, and replay it.
+class Replayer:
+    """Records one function as a CUDA graph, once per batch size, and replays it.
 
-    It must draw no random numbers, never wait for the GPU, and be harmless to run more than once.
+    The function must draw no random numbers, never wait for the GPU, and be harmless to run more than once.
     """
-    recordings: dict[int, tuple[torch.cuda.CUDAGraph, Tensors, Tensors]] = {}
 
-    def record(inputs: Tensors) -> tuple[torch.cuda.CUDAGraph, Tensors, Tensors]:
-        graph, side = torch.cuda.CUDAGraph(), torch.cuda.Stream()
-        side.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(side):
-            for _ in range(_WARM_UPS):
-                function(*inputs)
-        torch.cuda.current_stream().wait_stream(side)
-        with torch.cuda.graph(graph):
-            return graph, inputs, function(*inputs)
+    def __init__(self) -> None:
+        self._recordings: dict[int, tuple[torch.cuda.CUDAGraph, Tensors, Tensors]] = {}
 
-    def replay(*arguments: Tensor) -> Tensors:
+    def __call__(self, function: Callable[..., Tensors], *arguments: Tensor) -> Tensors:
         with torch.cuda.device(arguments[0].device):
-            if (size := len(arguments[0])) not in recordings:
-                recordings[size] = record(tuple(argument.clone() for argument in arguments))
-            graph, inputs, outputs = recordings[size]
+            if (size := len(arguments[0])) not in self._recordings:
+                self._recordings[size] = _record(function, tuple(argument.clone() for argument in arguments))
+            graph, inputs, outputs = self._recordings[size]
             for room, argument in zip(inputs, arguments, strict=True):
                 room.copy_(argument)
             graph.replay()
             return tuple(output.clone() for output in outputs)
 
-    return replay
+
+def _record(function: Callable[..., Tensors], inputs: Tensors) -> tuple[torch.cuda.CUDAGraph, Tensors, Tensors]:
+    graph, side = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+    side.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(side):
+        for _ in range(_WARM_UPS):
+            function(*inputs)
+    torch.cuda.current_stream().wait_stream(side)
+    gc.collect()  # freeing an old graph during the recording would spoil it
+    with torch.cuda.graph(graph):
+        return graph, inputs, function(*inputs)

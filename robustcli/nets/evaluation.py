@@ -15,12 +15,13 @@ from torch import Tensor, nn
 from robustcli.errors import InputError
 from robustcli.nets.auto import auto_attack
 from robustcli.nets.devices import convolutions, find_device, own_randomness
-from robustcli.nets.losses import ce, margin
+from robustcli.nets.losses import margin, rivals_odds
 from robustcli.nets.pgd import climb, random_start
 from robustcli.nets.recipe import ATTACKS, attacks_named, check_epsilon
 from robustcli.nets.twin import Twin
 
 BATCH = 250
+_PROBES = 16
 _ROUNDING = 1e-6  # of x ± ε in float32
 Flags = NDArray[np.bool_]
 Progress = Callable[[str, float], None]  # what is being done, and the share of it that is
@@ -36,11 +37,11 @@ class Gradient(NamedTuple):
 
 
 GRADIENT_ATTACKS = {
-    "fgsm": Gradient(ce, 1, step=1.0, random=False),
+    "fgsm": Gradient(rivals_odds, 1, step=1.0, random=False),
     "cw": Gradient(margin, 100),
-    "pgd20": Gradient(ce, 20),
-    "pgd100": Gradient(ce, 100),
-    "scaled": Gradient(lambda logits, y: ce(10 * logits, y), 20),  # small logits blunt the cross-entropy
+    "pgd20": Gradient(rivals_odds, 20),
+    "pgd100": Gradient(rivals_odds, 100),
+    "scaled": Gradient(lambda logits, y: rivals_odds(10 * logits, y), 20),  # small logits blunt the cross-entropy
 }
 
 
@@ -117,11 +118,21 @@ class Judge:
             raise InputError("Give images of shape (n, channels, height, width), and n class indices.")
         if not (images.is_floating_point() and images.min() >= 0 and images.max() <= 1):
             raise InputError("Images must be floats in [0, 1]. Divide by 255, and normalise inside the network.")
-        logits = self._model(images[:BATCH].to(self._device, torch.float32).contiguous())
+        with torch.enable_grad():
+            probe = images[:_PROBES].detach().to(self._device, torch.float32).contiguous().requires_grad_()
+            logits = self._model(probe)
         if logits.ndim != 2 or logits.shape[1] < 2 or not 0 <= labels.min() <= labels.max() < logits.shape[1]:
             raise InputError(f"The model gives logits of shape {tuple(logits.shape)}. It needs one for each class.")
         if logits.min() >= 0 and (logits.sum(dim=1) - 1).abs().max() < 1e-4:
             raise InputError("The model gives probabilities, which blunt the attacks. Remove its last softmax.")
+        slope = None
+        if logits.requires_grad:
+            (slope,) = torch.autograd.grad(logits, probe, logits.detach(), allow_unused=True)
+        if (slope is None or not slope.any()) and (logits != logits[0]).any():
+            raise InputError(
+                "No gradient reaches the images, so the attacks would find nothing. "
+                "Remove any rounding, `detach` or `no_grad` from the model, or give it a straight-through gradient."
+            )
 
     def each_batch(
         self,
@@ -146,16 +157,17 @@ class Judge:
         return right, right
 
     def gradient(self, attack: Gradient, images: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-        epsilon, first_error, stuck = self._epsilon, images.clone(), torch.zeros_like(labels, dtype=torch.bool)
+        epsilon, first_error, steepest = self._epsilon, images.clone(), images.new_zeros(len(images))
         start = random_start(images, "half", epsilon * attack.random)
         loss, step = partial(attack.loss, y=labels), attack.step * epsilon
-        unbroken = ~stuck
+        unbroken = torch.ones_like(labels, dtype=torch.bool)
         for move in climb(self._twin, loss, images, start, epsilon=epsilon, step=step, steps=attack.steps):
             breaks = unbroken & ~_names(move.logits, labels)
             first_error = torch.where(breaks[:, None, None, None], move.origin, first_error)
             unbroken &= ~breaks
-            stuck |= move.slope.sum(dim=(1, 2, 3)).isnan()  # the attack stands still there, which proves nothing
-        at_last = self._is_right(move.point, images, labels) & ~stuck
+            steepest = torch.maximum(steepest, move.slope.abs().amax(dim=(1, 2, 3)))
+        # With a slope of NaN, or none at all, the attack stood still. That is no evidence of robustness.
+        at_last = self._is_right(move.point, images, labels) & (steepest > 0)
         return at_last, at_last & self._is_right(first_error, images, labels)
 
     def auto(self, seed: int, images: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:

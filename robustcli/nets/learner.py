@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
 from functools import partial
+from operator import call
 
 import torch
 from torch import Tensor, nn
@@ -11,7 +12,7 @@ from torch.func import functional_call
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from robustcli.nets.architectures import is_ours
-from robustcli.nets.devices import graphed, run_in, training_dtype
+from robustcli.nets.devices import Replayer, run_in, training_dtype
 from robustcli.nets.objectives import Targets, attack_loss, best_rivals, draw_from_pool, gair_weights, update_loss
 from robustcli.nets.pgd import Function, climb, random_start
 from robustcli.nets.recipe import Recipe
@@ -35,7 +36,7 @@ class Learner:
         self._earlier = [Twin(network, self._dtype) for network in earlier]
         self._twin = Twin(member, self._dtype) if recipe.attack_mode == "eval" else None
         replayable = device.type == "cuda" and self._twin is not None and is_ours(member)
-        self._attack = graphed(self._climb) if replayable else self._climb
+        self._call: Callable[..., tuple[Tensor, ...]] = Replayer() if replayable else call
 
     def step(self, images: Tensor, labels: Tensor, done: int, total: int) -> Tensor:
         """Take step number `done` of a round's `total`, and return its loss."""
@@ -68,7 +69,7 @@ class Learner:
         recipe = self._recipe
         start = random_start(images, recipe.attack_start, self._epsilon)
         rivals = (labels + torch.randint_like(labels, 1, self._n_classes)) % self._n_classes
-        pool, rivals, survived = self._attack(images, labels, start, rivals)
+        pool, rivals, survived = self._call(self._climb, images, labels, start, rivals)
         if recipe.sampler != "exp":
             return pool[0], Targets(labels, rivals), survived
         logits = pool.new_zeros(*pool.shape[:2], self._n_classes)

@@ -52,6 +52,11 @@ def margin(logits: Tensor, y: Tensor) -> Tensor:
     return without_label(logits, y).amax(dim=1) - logits.gather(1, y[:, None])[:, 0]
 
 
+def rivals_odds(logits: Tensor, y: Tensor) -> Tensor:
+    """ln((1 - p_y) / p_y). Its gradient points as the cross-entropy's does, but does not underflow as p_y nears 1."""
+    return without_label(logits, y).logsumexp(dim=1) - logits.gather(1, y[:, None])[:, 0]
+
+
 def kl(clean: Tensor, attacked: Tensor) -> Tensor:
     """KL(softmax(clean) ‖ softmax(attacked)), from logarithms: a probability that underflows must not give NaN."""
     own, other = clean.log_softmax(dim=1), attacked.log_softmax(dim=1)

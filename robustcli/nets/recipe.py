@@ -158,7 +158,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "gair": _schedule(120, 0.1, 2e-4, {59: 0.1, 89: 0.01, 109: 0.005})
     | _SHORT_STEPS
     | {"attack_start": "full", "gair_from": 59 / 120},
-    "awp": _AWP | {"attack_start": "full", "attack_mode": "train", "standardize": True, "awp_gamma": 0.01},
+    "awp": _AWP | {"attack_start": "full", "attack_mode": "train", "standardize": True},
     "trades-awp": _AWP | {"attack_start": "normal", "awp_gamma": 0.005, "awp_from": 9 / 200},
 }
 """The baselines' own defaults, but for their radius of 0.031: the radius is always the experiment's."""

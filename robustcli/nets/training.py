@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from robustcli.errors import InputError
 from robustcli.nets.architectures import Average, Standardize, build
 from robustcli.nets.batches import Batches, Pixels, as_images, hold_out
-from robustcli.nets.checkpoint import Checkpoint, read_checkpoint, weights_of
+from robustcli.nets.checkpoint import Checkpoint, Damaged, read_checkpoint, weights_of
 from robustcli.nets.devices import convolutions, find_device, own_randomness
 from robustcli.nets.evaluation import GRADIENT_ATTACKS, Judge, Progress
 from robustcli.nets.learner import Learner
@@ -173,6 +173,7 @@ class _Run:
     def _validate(self, model: nn.Module) -> dict[str, float]:
         attack = GRADIENT_ATTACKS["pgd20"]._replace(steps=self.recipe.validation_steps)
         with Judge(model, self.blank.epsilon, self.device) as judge:
+            judge.check(*self.held_out)
             torch.manual_seed(self.seed)
             clean = judge.each_batch(judge.clean, *self.held_out)[0]
             robust = judge.each_batch(lambda x, y: judge.gradient(attack, x, y), *self.held_out, clean)[1]
@@ -183,7 +184,10 @@ class _Run:
         torch.manual_seed(int(np.random.SeedSequence([self.seed, n_earlier, epoch]).generate_state(1)[0]))
 
     def _read(self, path: Path) -> Checkpoint:
-        saved = read_checkpoint(path)
+        try:
+            saved = read_checkpoint(path)
+        except Damaged:
+            raise InputError(f"{path} is damaged. Delete it, and its round is trained again.") from None
         if (saved.settings, saved.epsilon) != (self.blank.settings, self.blank.epsilon):
             raise InputError(f"{path} was trained with other settings or data. Choose another folder.")
         return saved

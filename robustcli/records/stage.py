@@ -58,6 +58,10 @@ class Outcome(Saved):
         }
         return cls(checkpoint=checkpoint, scores=scores, seconds=round(seconds, 3))
 
+    def briefly(self) -> Self:
+        """Keep Clean and PGD-20. The worst case of so few attacks must not pass for that of all."""
+        return self.model_copy(update={"scores": {name: self.scores[name] for name in ("clean", "pgd20")}})
+
     @model_validator(mode="after")
     def _has_its_scores(self) -> Self:
         if not {"clean", "pgd20"} <= self.scores.keys() <= MEASURES.keys():

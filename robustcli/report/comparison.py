@@ -27,7 +27,7 @@ class Verdict:
     outcome: Outcome
     p_value: float | None = None  # with undecided rows, the largest over the intervals' ends
     unsettled: bool = False  # the undecided rows could change the outcome, so it counts as a tie
-    forfeit: bool = False  # one side is N/A
+    forfeit: bool = False  # one side is N/A for lack of time
 
 
 @dataclass(frozen=True)
@@ -118,9 +118,9 @@ def find_column(name: str | None, manifest: Manifest) -> str:
 
 
 def _judge(reference: Scores, other: Scores, sign: int, test: Significance, folds: int) -> Verdict | None:
-    if other.not_available and reference.low:
+    if other.not_available and other.timed_out and reference.low:
         return Verdict("win", forfeit=True)
-    if reference.not_available and other.low:
+    if reference.not_available and reference.timed_out and other.low:
         return Verdict("loss", forfeit=True)
     shared = [fold for fold in reference.low if fold in other.low]
     if len(shared) < 2:

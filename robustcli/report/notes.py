@@ -51,7 +51,7 @@ def _gaps(comparison: Comparison) -> Iterator[str]:
     if any(scores.low and comparison.is_short(*pair) for pair, scores in comparison.scores.items()):
         yield f"†: fewer than {comparison.most_folds} folds. A test uses the folds that its two cells share."
     if any(scores.not_available for scores in cells):
-        yield "N/A: no fold finished. As in the paper, the method loses that row and has no average."
+        yield "N/A: no fold finished, so there is no average. As in the paper, a method out of time loses that row."
     for name, column in manifest.columns.items():
         if comparison.tally(name) != (without := comparison.tally(name, forfeits=False)):
             yield f"Win/Tie/Loss against {column.title} without N/A cells: {win_tie_loss(without)}."

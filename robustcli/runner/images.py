@@ -29,7 +29,7 @@ def load_images(images: ImageSet, store: Store, *, train: bool) -> Images:
         matches = rows.labels[part, None] == np.array(list(classes))
         kept = matches.any(axis=1)
         pixels = rows.values[part][kept].reshape(-1, *images.shape[1:], images.shape[0])
-        return Images(pixels, matches[kept].argmax(axis=1), list(classes))
+        return Images(pixels, matches[kept].argmax(axis=1), [images.names.split()[int(label)] for label in classes])
     from robustcli.nets import vision
 
     if images.folder:

@@ -1,6 +1,7 @@
 """Training and scoring one network method with one seed."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 from time import perf_counter
@@ -8,6 +9,7 @@ from typing import Any
 
 import torch
 from filelock import FileLock
+from pydantic import ValidationError
 
 from robustcli.data.image_sets import find_image_set
 from robustcli.errors import InputError
@@ -31,7 +33,7 @@ CHECKPOINTS = "checkpoints"
 
 def prepare(job: Job, site: Site) -> Prepared:
     """Load the data."""
-    torch.set_num_threads(site.threads)
+    _use_threads(job, site)
     images, (recipe, scoring), device = find_image_set(job.dataset), _settings(job), find_device(site.device)
     if fingerprint(images, site.store) != job.fingerprint:
         raise InputError(f"The data of {job.dataset} changed after the run began.")
@@ -45,7 +47,7 @@ def prepare(job: Job, site: Site) -> Prepared:
         """Scores are kept beside their checkpoint: a killed job may have spent hours on them."""
         stamp = sha256(f"{job.verifier_version} {settings.model_dump_json()}".encode() + path.read_bytes())
         saved = path.with_name(f"{path.stem}-scores-{stamp.hexdigest()[:8]}.json")
-        if saved.is_file():
+        with suppress(FileNotFoundError, ValidationError):
             return Outcome.model_validate_json(saved.read_bytes())
         began, model = perf_counter(), load_model(path, network=recipe.architecture)
         attacks = settings.model_dump(exclude={"test_images"})
@@ -56,8 +58,10 @@ def prepare(job: Job, site: Site) -> Prepared:
 
     def stage(done: Round, on_progress: Progress) -> Stage:
         brief = scoring.model_copy(update={"attacks": ["pgd20"], "autoattack_images": None})
-        best = score(done.best, scoring if done.iteration == recipe.rounds else brief, on_progress)
+        is_final = done.iteration == recipe.rounds
+        best = score(done.best, scoring if is_final else brief, on_progress)
         last = best if done.last == done.best else score(done.last, brief, on_progress)
+        best, last = best if is_final else best.briefly(), last.briefly()
         history = [Epoch(**epoch) for epoch in done.history]
         return Stage(iteration=done.iteration, epoch=done.epoch, history=history, best=best, last=last)
 
@@ -78,10 +82,15 @@ def prepare(job: Job, site: Site) -> Prepared:
 
 def estimate(job: Job, site: Site) -> float:
     """Roughly how many seconds the whole job takes there."""
-    torch.set_num_threads(site.threads)
+    _use_threads(job, site)
     images = find_image_set(job.dataset)
     n_train, n_test, n_classes = sizes(images)
     return estimate_seconds(*_settings(job), images.shape, n_classes, n_train, n_test, find_device(site.device))
+
+
+def _use_threads(job: Job, site: Site) -> None:
+    """A small network's operations are so short that, on a busy machine, two threads mostly wait for each other."""
+    torch.set_num_threads(1 if job.parameters["network"].startswith("small-cnn") else site.threads)
 
 
 def _settings(job: Job) -> tuple[Recipe, Scoring]:

@@ -144,7 +144,7 @@ def _parameter_overrides(
                 raise unknown_name("--set key", key, [*Experiment.model_fields, *parameters])
         for entry in targets:
             overrides[entry.column][parameter] = plain_value(values[key])
-    for entry in entries:
+    for entry in chosen or entries:
         if overrides[entry.column]:
             entry.method.validate(experiment.parameters_of(entry) | overrides[entry.column])
     return overrides

@@ -1,5 +1,6 @@
 """Fitting a run to this machine: its device, its cores, and the time that it will take."""
 
+import os
 from collections.abc import Iterator
 
 from dask.system import CPU_COUNT
@@ -29,7 +30,9 @@ def share_out(work: Work, site: Site, workers: int | None) -> tuple[Site, int]:
     workers = max(1, min(workers or usual, len(work.jobs)))
     if work.results.manifest.kind == "trees":
         return site, workers
-    return site._replace(threads=max(1, min(CPU_COUNT // workers, _THREADS_PER_NETWORK))), workers
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    threads = int(asked) if asked.isdecimal() else min(CPU_COUNT // workers, _THREADS_PER_NETWORK)
+    return site._replace(threads=max(1, threads)), workers
 
 
 def forecast(work: Work, site: Site, workers: int) -> Iterator[str]:

@@ -54,7 +54,8 @@ def test_the_saved_checkpoints_are_the_ones_scored(cli):
         for path, clean in ((row.checkpoint, row.clean), (row.last_checkpoint, row.last_clean)):
             predicted = load_model(f"out/{path}")(torch.tensor(pixels[:30]).permute(0, 3, 1, 2) / 255).argmax(dim=1)
             assert (predicted.numpy() == labels[:30]).mean() == pytest.approx(clean)
-        assert row.worst <= row.pgd20 <= row.clean
+        assert not row.worst > row.pgd20
+        assert row.pgd20 <= row.clean
     again = json.loads(
         cli(f"attack out/{row.checkpoint} --dataset folder8:pets --attack PGD-20 --images 30 --json").out
     )
@@ -73,6 +74,12 @@ def test_other_attacks_and_more_rounds_reuse_the_training(cli):
     assert cli("run nets.yaml --out out --method mrboost-nn-perinit --set rounds=3 --set attacks=cw").status == 0
     assert first.stat().st_mtime_ns == before
     assert results().cw.notna().tolist() == [False, False, True]
+
+
+def test_a_method_that_met_fewer_attacks_has_no_worst_case(cli):
+    cli("run nets.yaml --out out --jobs 1 --set at-mce.attacks=fgsm,cw")
+    assert pd.read_csv("out/table.csv").query("metric == 'worst'").method.tolist() == ["AT + MCE"]
+    assert results().worst.notna().tolist() == [True, True, False, True]
 
 
 def test_seeds_are_paired_and_workers_change_nothing(cli):

@@ -1,6 +1,7 @@
 """The ways in which a robustness figure comes out too high."""
 
 from copy import deepcopy
+from functools import partial
 from importlib.resources import files
 from runpy import run_path
 
@@ -14,6 +15,7 @@ from robustcli.errors import InputError
 from robustcli.nets import evaluate, evaluation
 from robustcli.nets.architectures import Average, Blueprint, build
 from robustcli.nets.batches import as_images
+from robustcli.nets.losses import rivals_odds
 from robustcli.nets.pgd import Move
 
 GRADIENT = ["fgsm", "cw", "pgd20", "pgd100", "scaled"]
@@ -92,11 +94,28 @@ def test_copies_of_a_network_score_as_the_network_and_it_is_left_as_it_was():
     assert_close(network.state_dict(), before, atol=0, rtol=0)
 
 
-def test_huge_logits_blunt_the_cross_entropy_but_not_the_worst_case():
+def test_huge_logits_blunt_no_attack():
     images, labels = scene(model := linear(2, scale=1e4))
     found = evaluate(model, images, labels, epsilon=0.02, attacks=GRADIENT)
-    assert found.accuracies["pgd20"] > found.accuracies["worst"] + 0.1
-    assert (found.survivors["worst"] == exactly_robust(model, images, labels, 0.02)).all()
+    assert all((found.survivors[name] == exactly_robust(model, images, labels, 0.02)).all() for name in GRADIENT)
+
+
+def test_the_attacks_loss_steps_as_the_cross_entropy_does():
+    images, labels = scene(model := linear(5, scale=0.2))
+    images.requires_grad_()
+    losses = rivals_odds(model(images), labels).sum(), nn.functional.cross_entropy(model(images), labels)
+    assert_close(*(torch.autograd.grad(loss, images)[0].sign() for loss in losses))
+
+
+def test_a_callers_reduced_precision_is_off_meanwhile(request):
+    images, labels = scene(model := linear(2))
+    parts, seen = (torch.backends.mkldnn.matmul, torch.backends.cudnn.conv), set()
+    for part in parts:
+        request.addfinalizer(partial(setattr, part, "fp32_precision", part.fp32_precision))
+        part.fp32_precision = "tf32"
+    model.register_forward_hook(lambda *_: seen.update(part.fp32_precision for part in parts))
+    evaluate(model, images, labels, epsilon=0.02, attacks=["fgsm"])
+    assert (seen, {part.fp32_precision for part in parts}) == ({"ieee"}, {"tf32"})
 
 
 def test_scores_are_from_float32_whatever_the_caller_has_switched_on():
@@ -111,7 +130,7 @@ def test_scores_are_from_float32_whatever_the_caller_has_switched_on():
 def fake_climb(*offsets):
     def climb(network, loss, images, start, **_):
         for origin, point in zip((0, *offsets), offsets, strict=False):
-            yield Move(images + origin, network(images + origin), 0 * images, images + point)
+            yield Move(images + origin, network(images + origin), 1 + images, images + point)
 
     return climb
 
@@ -144,8 +163,10 @@ def test_an_error_that_the_attack_leaves_again_counts_in_the_worst_case(monkeypa
     assert found.accuracies == {"clean": 1, "pgd20": 1, "worst": 0}
 
 
-@pytest.mark.parametrize("function", [lambda m: (0.55 - m).sqrt() + 2, lambda m: (0 * m).sqrt() + 2])
-def test_a_nan_logit_or_gradient_is_an_error(function):
+@pytest.mark.parametrize(
+    "function", [lambda m: (0.55 - m).sqrt() + 2, lambda m: (0 * m).sqrt() + 2, lambda m: m.round() + 2]
+)
+def test_a_nan_logit_or_a_useless_gradient_is_an_error(function):
     assert evaluate(Of(function), *GREY, epsilon=0.1, attacks=["fgsm"]).accuracies == {
         "clean": 1,
         "fgsm": 0,
@@ -157,6 +178,8 @@ def test_a_nan_logit_or_gradient_is_an_error(function):
     ("change", "message"),
     [
         ({"model": nn.Sequential(linear(2), nn.Softmax(dim=1))}, "probabilities"),
+        ({"model": Of(torch.round), "images": torch.arange(2.0).view(2, 1, 1, 1)}, "No gradient"),
+        ({"model": Of(torch.detach), "images": torch.arange(2.0).view(2, 1, 1, 1)}, "No gradient"),
         ({"images": GREY[0] - 1}, "normalise inside"),
         ({"epsilon": 8}, "8/255"),
         ({"labels": GREY[1] + 2}, "one for each class"),

@@ -118,6 +118,8 @@ def test_a_wrong_checkpoint_is_named(tmp_path, changes, message):
     saved(tmp_path / "a.pt", **changes)
     with pytest.raises(InputError, match=message):
         load_model(tmp_path / "a.pt")
-    (tmp_path / "a.pt").write_bytes((tmp_path / "a.pt").read_bytes()[:500])
-    with pytest.raises(InputError, match="damaged"):
-        load_model(tmp_path / "a.pt")
+    whole = (tmp_path / "a.pt").read_bytes()
+    for content in (whole[:500], whole[: len(whole) // 2] + bytes(9) + whole[len(whole) // 2 + 9 :]):
+        (tmp_path / "a.pt").write_bytes(content)
+        with pytest.raises(InputError, match="damaged"):
+            load_model(tmp_path / "a.pt")

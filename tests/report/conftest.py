@@ -6,9 +6,9 @@ from robustcli.records.record import Record
 
 
 def _record(job, score):
-    common = {"job": job, "random_state": 0, "versions": {}, "hardware": "abacus"}
+    common = {"job": job, "random_state": 0, "versions": {}, "hardware": "abacus", "time_limit": 1}
     if isinstance(score, str):
-        return Record(status="error", error=score, **common)
+        return Record(status="timeout" if score == "too slow" else "error", error=score, **common)
     robust, undecided = score if isinstance(score, tuple) else (score, 0.0)
     metrics = {"robust_accuracy": robust, "undecided": undecided, "accuracy": 1.0, "verify_seconds": 0.0}
     return Record(status="ok", metrics=metrics | {"fit_seconds": robust * 100}, **common)
@@ -19,7 +19,14 @@ def _results(scores, published=None, tolerance=None):
     fixed = {"method_version": "1", "parameters": {}, "changed": {}, "overrides": {}, "verifier_version": 1}
     columns = {name: Column(title=name, method=name, budget=1, listed=True, **fixed) for _, name in scores}
     cells = [
-        Cell(row=r, column=c, repeats=len(folds) // 5, published=(published or {}).get((r, c)), tolerance=tolerance)
+        Cell(
+            row=r,
+            column=c,
+            time_limit=1,
+            repeats=len(folds) // 5,
+            published=(published or {}).get((r, c)),
+            tolerance=tolerance,
+        )
         for (r, c), folds in scores.items()
     ]
     manifest = Manifest(experiment="trial", folds=5, seed=0, rows=rows, columns=columns, cells=cells)
@@ -36,6 +43,6 @@ def _results(scores, published=None, tolerance=None):
 def results_of():
     """Build results from {(dataset, method): a multiple of five folds}.
 
-    A fold is a robust accuracy, a (robust, undecided) pair, an error message, or None if it has not run.
+    A fold is a robust accuracy, a (robust, undecided) pair, an error message, "too slow" for a timeout, or None if it has not run.
     """
     return _results

@@ -58,9 +58,10 @@ def test_folds_are_paired_by_identity_and_short_cells_are_marked(results_of):
     assert "B on x: 1 of 5 jobs not run yet, 1 of 5 jobs failed (boom)." in text
 
 
-def test_a_failed_cell_is_counted_openly_and_an_unfinished_one_is_not(results_of):
+def test_a_cell_out_of_time_is_counted_openly_and_a_failed_or_unfinished_one_is_not(results_of):
     theirs = {
-        "x": ["out of memory"] * 5,
+        "x": ["too slow"] * 5,
+        "t": ["out of memory"] * 5,
         "y": [None] * 5,
         "z": ["boom", *[None] * 4],
         "w": LEVEL,
@@ -70,12 +71,12 @@ def test_a_failed_cell_is_counted_openly_and_an_unfinished_one_is_not(results_of
     assert comparison.tally("B") == {"win": 1, "tie": 1}
     assert comparison.average("B") == (None, None)
     text = sentences(comparison)
-    for expected in ("x .8000±.0158 N/A", "without N/A cells: 0/1/0", "out of memory", "Incomplete: 13 of 55 jobs"):
+    for expected in ("x .8000±.0158 N/A", "without N/A cells: 0/1/0", "out of memory", "Incomplete: 13 of 65 jobs"):
         assert expected in text
 
 
-def test_a_failed_reference_loses(results_of):
-    scores = {("x", "A"): ["boom"] * 5, ("x", "B"): BAD, ("x", "C"): ["boom"] * 5}
+def test_a_reference_out_of_time_loses(results_of):
+    scores = {("x", "A"): ["too slow"] * 5, ("x", "B"): BAD, ("x", "C"): ["boom"] * 5}
     comparison = compare(results_of(scores))
     assert (comparison.tally("B"), comparison.tally("C")) == ({"loss": 1}, {})
 

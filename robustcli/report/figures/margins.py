@@ -19,7 +19,7 @@ def smallest_margins(results: Results) -> Iterator[Picture]:
         panels[row].plot(margins.rounds, margins.smallest, markevery=[-1], **style)
         panels[row].plot(margins.rounds, margins.guaranteed, color=style["color"], linestyle="--")
     for axes in panels.values():
-        axes.set_ylim(bottom=max(axes.get_ylim()[0], -2))
+        axes.set_ylim(-1.05, max(axes.dataLim.y1, 0) + 0.1)  # a guarantee under -1 says nothing
         axes.axhline(0, color=GREY, linewidth=0.8)
     add_legend(figure, manifest, (c for _, c in curves), {"guarantee": Line2D([], [], color=GREY, linestyle="--")})
     caption = (

@@ -63,8 +63,7 @@ def _gains(sheet: Sheet, row: str) -> Iterator[Grid]:
     for title, cell, other, iteration in sheet.contrasts(row):
         for measure in sheet.measures:
             ours, theirs = sheet.entry(cell, measure), sheet.entry(other, measure, iteration)
-            comparable = measure != "worst" or iteration == FINAL  # earlier iterations meet fewer attacks
-            if ours and theirs and comparable and (gain := ours.gain_over(theirs)):
+            if ours and theirs and (gain := ours.gain_over(theirs)):
                 gains.setdefault(title, {})[measure] = f"{100 * gain[0]:+z.1f}±{100 * gain[1]:.1f}"
     if measures := [measure for measure in sheet.measures if any(measure in found for found in gains.values())]:
         lines = [[title, *(found.get(measure, "") for measure in measures)] for title, found in gains.items()]

@@ -28,6 +28,8 @@ def under(sheet: Sheet, row: str, tested: bool) -> Iterator[str]:
     )
     if "worst" in sheet.measures:
         yield "Worst counts an error at any step of any attack run. Rank by it; a stronger attack may still find more."
+        if any(sheet.stages(cell) and not sheet.met_every_attack(cell) for cell in cells):
+            yield "A method that met fewer attacks than another has no Worst."
     records = [record for cell in cells for record in sheet.results.of(cell) if record.stages]
     if "autoattack" in sheet.measures and any(record.metrics["classes"] < FEWEST_CLASSES_FOR_DLR for record in records):
         yield "With so few classes this is not the standard AutoAttack: its targeted part uses the margin loss."

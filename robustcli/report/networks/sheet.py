@@ -66,9 +66,19 @@ class Sheet:
         return {record.random_state: record.stages[iteration - 1] for record in finished}
 
     def entry(self, cell: Cell, measure: str, iteration: int = FINAL, *, last_epoch: bool = False) -> Entry | None:
+        if measure == "worst" and not self.met_every_attack(cell):
+            return None
         outcomes = {seed: s.last if last_epoch else s.best for seed, s in self.stages(cell, iteration).items()}
         scores = {seed: outcome.scores[measure] for seed, outcome in outcomes.items() if measure in outcome.scores}
         return Entry(scores) if scores else None
+
+    def met_every_attack(self, cell: Cell) -> bool:
+        """Of those that the row's other cells met. If not, its worst case would flatter it."""
+        attacks = {
+            other.column: {name for stage in self.stages(other).values() for name in stage.best.scores}
+            for other in self.cells(cell.row)
+        }
+        return all(others <= attacks[cell.column] for others in attacks.values())
 
     def verdict(self, cell: Cell, measure: str) -> Verdict | None:
         """How the reference's final model fares against this cell's, if they share two seeds and their images."""
