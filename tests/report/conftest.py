@@ -43,6 +43,7 @@ def _results(scores, published=None, tolerance=None):
 def results_of():
     """Build results from {(dataset, method): a multiple of five folds}.
 
-    A fold is a robust accuracy, a (robust, undecided) pair, an error message, "too slow" for a timeout, or None if it has not run.
+    A fold is a robust accuracy, a (robust, undecided) pair, an error message ("too slow" is a timeout), or None if
+    it has not run.
     """
     return _results
