@@ -6,9 +6,12 @@ every value of the training set, in loops over flat arrays that the compiler tur
 
 from collections.abc import Callable
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from llvmlite import ir
+from numba import void
+from numba.extending import intrinsic
 
 from robustcli.compiled import inner, kernel
 from robustcli.model.arrays import Floats, Ints, Records
@@ -17,7 +20,7 @@ from robustcli.trees.baselines.ranks import Ranks
 LANES = 16
 _FEWEST_FEATURES, _MOST_VALUES = 4 * LANES, 1024
 _VALUES_PER_ROW = 8  # in a smaller node, a search of its own few values is quicker
-_STEP = np.uint64(LANES)
+_ONE, _TWO, _STEP = np.uint64(1), np.uint64(2), np.uint64(LANES)
 
 
 class Screen(NamedTuple):
@@ -27,7 +30,9 @@ class Screen(NamedTuple):
     cuts: Ints  # (n_groups, 2, n_places): the places whose sums are surely left of the threshold, and left
     spans: Ints  # (n_groups, 2): the places worth rating
     frozen: bool  # no feature can move
-    sums: Floats  # (6, n_places + LANES): two channels each of the rows that reach the left, are sure, and are there
+    rows: Ints  # the node's
+    pairs: Floats  # (n_rows, 2): their amounts
+    sums: Floats  # (3, a pair per place): of the rows that reach the left, are sure of it, and are there
     merits: Floats  # (n_places,)
     ceilings: Floats  # (n_features,)
 
@@ -42,7 +47,9 @@ def make_screen(table: Ranks, wanted: bool) -> Screen:
         cuts=np.zeros((n_groups, 2, n_places), np.uint16),
         spans=np.tile([n_places, 0], (n_groups, 1)),
         frozen=not (table.down.any() or table.up.any()),
-        sums=_aligned((6, n_places + LANES)),
+        rows=np.empty(n_rows * suits, np.uint32),
+        pairs=np.empty((n_rows * suits, 2)),
+        sums=_aligned((3, 2 * (n_places + LANES))),
         merits=_aligned((n_places,)),
         ceilings=np.full(n_features, np.inf),
     )
@@ -90,30 +97,25 @@ def make_rate_all(rate: Callable) -> Callable:
     """Return an `inner` function that fills the ceilings from `rate(sure, clean, reach, total, parameter)`."""
 
     def rate_all(screen: Screen, entries: Records, n_rows: int, total: tuple[float, float], parameter: float) -> None:
-        sums, merits, ceilings = screen.sums, screen.merits, screen.ceilings
+        merits, ceilings = screen.merits, screen.ceilings
+        reach, sure, clean = screen.sums[0], screen.sums[1], screen.sums[2]
         if not len(screen.places) or not (screen.frozen or _VALUES_PER_ROW * n_rows * LANES >= len(merits)):
             ceilings[:] = np.inf
             return
+        n_pairs = _pair_up(screen, entries)
         for group in range(len(screen.places)):
             first, stop = np.uint64(screen.spans[group, 0]), np.uint64(screen.spans[group, 1])
-            _sum_below(sums, screen.places[group], entries, stop)
+            _sum_below(screen, group, n_pairs, stop)
             if screen.frozen:
                 for at in range(first, stop):
-                    left = sums[0, at], sums[1, at]
+                    left = _pair(reach, at)
                     merits[at] = rate(left, left, left, total, parameter)
             else:
                 for at in range(first, stop):
-                    sure, clean = screen.cuts[group, 0, at], screen.cuts[group, 1, at]
-                    sums[2, at], sums[3, at] = sums[0, sure], sums[1, sure]
-                    sums[4, at], sums[5, at] = sums[0, clean], sums[1, clean]
+                    sure[_TWO * at], sure[_TWO * at + _ONE] = _pair(reach, screen.cuts[group, 0, at])
+                    clean[_TWO * at], clean[_TWO * at + _ONE] = _pair(reach, screen.cuts[group, 1, at])
                 for at in range(first, stop):
-                    merits[at] = rate(
-                        (sums[2, at], sums[3, at]),
-                        (sums[4, at], sums[5, at]),
-                        (sums[0, at], sums[1, at]),
-                        total,
-                        parameter,
-                    )
+                    merits[at] = rate(_pair(sure, at), _pair(clean, at), _pair(reach, at), total, parameter)
             _keep_highest(merits[first:stop], ceilings[group * LANES : (group + 1) * LANES])
 
     rate_all.__qualname__ += f"_{rate.__module__}"
@@ -121,23 +123,53 @@ def make_rate_all(rate: Callable) -> Callable:
 
 
 @inner
-def _sum_below(sums: Floats, places: Ints, entries: Records, stop: np.uint64) -> None:
-    """Put at each place the first two channels' sums over the lower ranks."""
-    for channel in range(2):
-        for at in range(stop + _STEP):
-            sums[channel, at] = 0.0
-    touched = 0
-    for entry in entries:  # only to load the rows: in so short a loop, many cache misses overlap
-        touched += places[entry["row"], 0]
-    sums[2, 0] = touched
+def _pair(sums: Floats, place: int) -> tuple[float, float]:
+    return sums[_TWO * place], sums[_TWO * place + _ONE]
+
+
+@inner
+def _pair_up(screen: Screen, entries: Records) -> int:
+    """Gather each row's first two channels, whose entries are neighbours. Return the number of rows."""
+    at = -1
     for entry in entries:
-        row, channel, amount = entry["row"], entry["channel"], entry["amount"]
-        if channel < 2:
-            for lane in range(LANES):
-                sums[channel, places[row, lane] + _STEP] += amount
-    for channel in range(2):
-        for at in range(stop):
-            sums[channel, at + _STEP] += sums[channel, at]
+        if at < 0 or screen.rows[at] != entry["row"]:
+            at += 1
+            screen.rows[at], screen.pairs[at, 0], screen.pairs[at, 1] = entry["row"], 0.0, 0.0
+        if entry["channel"] < 2:
+            screen.pairs[at, entry["channel"]] += entry["amount"]
+    return at + 1
+
+
+@inner
+def _sum_below(screen: Screen, group: int, n_pairs: int, stop: np.uint64) -> None:
+    """Put at each place the sums over the lower ranks."""
+    sums, places, touched = screen.sums[0], screen.places[group], 0
+    for row in screen.rows[:n_pairs]:  # only to load the rows: in so short a loop, many cache misses overlap
+        touched += places[row, 0]
+    screen.merits[0] = touched
+    for at in range(_TWO * (stop + _STEP)):
+        sums[at] = 0.0
+    for index in range(n_pairs):
+        row, first, second = screen.rows[index], screen.pairs[index, 0], screen.pairs[index, 1]
+        for lane in range(LANES):
+            _add_pair(sums, places[row, lane] + _STEP, first, second)
+    for at in range(_TWO * stop):
+        sums[at + _TWO * _STEP] += sums[at]
+
+
+@intrinsic
+def _add_pair(typing: Any, sums: Any, place: Any, first: Any, second: Any) -> Any:
+    """Add two numbers to the pair at `place` in one instruction, which numba does not find by itself."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        pair = ir.Constant(ir.VectorType(ir.DoubleType(), 2), None)
+        for index, amount in enumerate(arguments[2:]):
+            pair = builder.insert_element(pair, amount, ir.IntType(32)(index))
+        start = builder.bitcast(context.make_array(sums)(context, builder, arguments[0]).data, pair.type.as_pointer())
+        target = builder.gep(start, [arguments[1]])
+        builder.store(builder.fadd(builder.load(target, align=8), pair), target, align=8)
+
+    return void(sums, place, first, second), generate
 
 
 @inner
