@@ -6,8 +6,7 @@ datasets: [ionos, breast, diabet, bank, Japan3v4, har1v2, spam, GesDvP, wine,
 methods:
   - pradaboost
   - name: adaboost
-    repeats: {har1v2: 1, "cifar10:0v5": 1, "cifar10:0v6": 1, "cifar10:4v8": 1,
-              mnist2v6: 1, mnist3v8: 1, F-mnist2v5: 1, F-mnist3v4: 1, F-mnist7v9: 1, mnist1v7: 1}
+    repeats: {"cifar10:0v5": 1, "cifar10:0v6": 1, "cifar10:4v8": 1}
   - random-forest
   - name: rgbdt
     repeats: {"cifar10:0v5": 1, "cifar10:0v6": 1, "cifar10:4v8": 1}
@@ -17,7 +16,7 @@ methods:
     repeats: {"cifar10:0v5": 1, "cifar10:0v6": 1, "cifar10:4v8": 1}
   - name: advboost
     repeats: {"cifar10:0v5": 1, "cifar10:0v6": 1, "cifar10:4v8": 1,
-              mnist2v6: 1, mnist3v8: 1, F-mnist2v5: 1, F-mnist3v4: 1, F-mnist7v9: 1, mnist1v7: 1}
+              mnist2v6: 1, mnist3v8: 1, F-mnist3v4: 1, F-mnist7v9: 1, mnist1v7: 1}
 time_limit: 600
 folds: 5
 repeats: 5
