@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 from numba import njit
-from numba.extending import register_jitable
+from numba.extending import intrinsic, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -34,3 +34,8 @@ def kernel(function: Function) -> Function:
 def inner(function: Function) -> Function:
     """Compile a function that kernels call. It cannot allocate, and so pays nothing for reference counting."""
     return cast(Function, register_jitable(_nrt=False, error_model="numpy")(function))
+
+
+def instruction(generator: Callable[..., Any]) -> Callable[..., None]:
+    """Let kernels call code that `generator` writes in LLVM. They pass all its arguments but the first."""
+    return cast(Callable[..., None], intrinsic(generator))

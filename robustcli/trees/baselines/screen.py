@@ -11,9 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from llvmlite import ir
 from numba import void
-from numba.extending import intrinsic
 
-from robustcli.compiled import inner, kernel
+from robustcli.compiled import inner, instruction, kernel
 from robustcli.model.arrays import Floats, Ints, Records
 from robustcli.trees.baselines.ranks import Ranks
 
@@ -157,7 +156,7 @@ def _sum_below(screen: Screen, group: int, n_pairs: int, stop: np.uint64) -> Non
         sums[at + _TWO * _STEP] += sums[at]
 
 
-@intrinsic
+@instruction
 def _add_pair(typing: Any, sums: Any, place: Any, first: Any, second: Any) -> Any:
     """Add two numbers to the pair at `place` in one instruction, which numba does not find by itself."""
 
