@@ -19,13 +19,18 @@ as_int = cast(Callable[[Any], int], np.int64)
 @cache
 def _digest(folder: Path) -> str:
     package = Path(__file__).parent
-    folders = {package / "model", *(above for above in (folder, *folder.parents) if package in above.parents)}
-    sources = sorted(source for folder in folders for source in folder.glob("*.py"))
-    return sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:8]
+    folders = [above for above in (folder, *folder.parents) if package in above.parents]
+    sources = sorted({package / "model/ensemble.py", *(source for folder in folders for source in folder.glob("*.py"))})
+    texts = (source.read_bytes() for source in sources)
+    return sha256(b"".join(text for text in texts if b"robustcli.compiled" in text)).hexdigest()[:8]
 
 
 def kernel(function: Function) -> Function:
-    """Compile a function that Python calls. It may use `inner` functions of its folder, those above, and `model`."""
+    """Compile a function that Python calls.
+
+    It may use the functions and constants of `model.ensemble`, and of the modules in its folder or above that import
+    this one.
+    """
     # numba's cache watches the function's own file only, and would keep the old code of a callee edited elsewhere.
     function.__qualname__ += f"_{_digest(Path(function.__code__.co_filename).parent)}"
     return cast(Function, njit(cache=True, nogil=True, error_model="numpy")(function))

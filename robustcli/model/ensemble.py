@@ -41,6 +41,7 @@ class Ensemble(NamedTuple):
     divisor: float = 1.0
     cutoff: float = 0.0  # two classes only: class 1 must lead by more than this
     last_wins_ties: bool = False
+    float32_sums: bool = False  # every partial sum is rounded to float32, as in XGBoost
 
 
 def single_tree(nodes: Records, values: Floats) -> Ensemble:
@@ -84,7 +85,8 @@ def score_rows(model: Ensemble, X: Floats, scores: Floats) -> None:
                 value = X[row, np.uint32(node["feature"])]
                 at = node["left"] if goes_left(node, value, model.category_sets) else node["right"]
             for label in range(len(model.base)):
-                scores[row, label] += model.values[at, label]
+                total = scores[row, label] + model.values[at, label]
+                scores[row, label] = np.float64(np.float32(total)) if model.float32_sums else total
     for row in range(len(X)):
         for label in range(len(model.base)):
             scores[row, label] /= model.divisor

@@ -6,16 +6,30 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from robustcli.errors import InputError, unknown_name
-from robustcli.model.arrays import Floats
+from robustcli.model.arrays import Flags, Floats
 
 Epsilon = float | Sequence[Any] | np.ndarray | Mapping[Any, Any]
 
 
 class Threat(NamedTuple):
-    """Row `x` may be moved anywhere in the closed box `x - down <= z <= x + up`. A missing cell stays missing."""
+    """Row `x` may be moved anywhere in the closed box `x - down <= z <= x + up`, within the limits below.
 
-    down: Floats
+    A radius may be infinite. On a column of categories it is 0, or infinite for "any category".
+    """
+
+    down: Floats  # (n_features,), as are the next five
     up: Floats
+    floor: Floats  # no move goes under this; a value that is already there stays
+    ceiling: Floats
+    whole: Flags  # moves end on whole numbers
+    blank: Flags  # the attacker may empty the cell, or fill an empty one with any value within the bounds
+    movers: Flags  # (n_classes,): the classes whose rows the attacker may move
+
+
+def plain_threat(down: Floats, up: Floats, n_classes: int = 2) -> Threat:
+    """Boxes and nothing else."""
+    unlimited, (whole, blank) = np.full(len(down), np.inf), np.zeros((2, len(down)), np.bool_)
+    return Threat(down, up, -unlimited, unlimited, whole, blank, np.ones(n_classes, np.bool_))
 
 
 def make_threat(epsilon: Epsilon, n_features: int, names: Sequence[Hashable] | None = None) -> Threat:
@@ -44,7 +58,7 @@ def make_threat(epsilon: Epsilon, n_features: int, names: Sequence[Hashable] | N
         raise InputError(
             "epsilon must be finite and not negative. For one direction, give each feature a pair (0, up)."
         )
-    return Threat(radii[:, 0].copy(), radii[:, 1].copy())
+    return plain_threat(radii[:, 0].copy(), radii[:, 1].copy())
 
 
 def column_names(X: Any) -> list[Hashable] | None:

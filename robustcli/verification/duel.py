@@ -10,6 +10,7 @@ from robustcli.model.ensemble import LEAF, NUMERIC, Ensemble, goes_left, score_r
 
 ROBUST, BROKEN, OPEN = 0, 1, 2
 ROUNDING = 2.0**-52
+_FLOAT32_ROUNDING = 2.0**-23
 _GRID = 2.0**-20
 
 
@@ -61,7 +62,9 @@ def make_duel(model: Ensemble, own: int, rival: int) -> Duel:
     # Near 0 rounding decides, and the search must ask the model cell by cell. On a grid, as with equal votes, all
     # sums are exact and ties are common, so the tie rule settles them at once.
     safe = 4 * (len(model.roots) + 4) * ROUNDING * scale
-    if on_grid and scale < 2**24:
+    if model.float32_sums:
+        safe += len(model.roots) * _FLOAT32_ROUNDING * scale
+    elif on_grid and scale < 2**24:
         safe = -_GRID / 2 if (own > rival) == model.last_wins_ties else _GRID / 2
     base = model.base[own] - model.base[rival] + (handicap if own < rival else -handicap)
     return Duel(own, base, floors, parents, safe, scale)

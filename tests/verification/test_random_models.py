@@ -7,7 +7,7 @@ from numpy.testing import assert_array_equal
 from robustcli.errors import InputError
 from robustcli.model.arrays import as_table
 from robustcli.model.ensemble import LEAF, NODE, NUMERIC, Ensemble, evaluate
-from robustcli.model.threat import Threat
+from robustcli.model.threat import plain_threat
 from robustcli.verification.duel import BROKEN, OPEN, ROBUST
 from robustcli.verification.verify import decide
 from tests.oracles import robust_by_enumeration, splits_of
@@ -74,14 +74,14 @@ def random_case(seed):
     X[rng.random(X.shape) < 0.05] = np.nan
     y = np.where(rng.random(len(X)) < 0.9, plain_predict(model, X), 0)
     down, up = rng.choice([0, 0.5, 1, 2, 3], size=(2, N_FEATURES)) * (np.arange(N_FEATURES) != CATEGORY)
-    return model, as_table(X), y, Threat(down, up)
+    return model, as_table(X), y, plain_threat(down, up)
 
 
 @pytest.mark.parametrize("seed", range(200))
 def test_verdicts_equal_enumeration_and_attacks_are_real(seed):
     model, X, y, threat = random_case(seed)
     assert_array_equal(evaluate(model, X)[1], plain_predict(model, X))
-    truth = robust_by_enumeration(lambda Z: plain_predict(model, Z), *splits_of(model), X, y, *threat)
+    truth = robust_by_enumeration(lambda Z: plain_predict(model, Z), *splits_of(model), X, y, threat.down, threat.up)
     for budget in (0, 3000, 10**9):
         verdicts, points, _ = decide(model, X, y, threat, budget)
         broken = verdicts == BROKEN
@@ -108,7 +108,7 @@ def test_trees_that_cancel_are_proved_robust_though_each_alone_can_be_fooled():
     nodes = np.array([*stump, (0.5, 0, 4, 5, NUMERIC, False), *stump[1:]], NODE)
     values = np.c_[np.zeros(6), [0, 1, -1, 0, -1, 1]]
     model = Ensemble(nodes, values, np.array([0, 3], np.uint32), np.array([0, 0.5]), np.zeros((0, 0), bool))
-    case = as_table([[0.5]]), np.array([1]), Threat(np.array([0.1]), np.array([0.1]))
+    case = as_table([[0.5]]), np.array([1]), plain_threat(np.array([0.1]), np.array([0.1]))
     assert decide(model, *case, 0)[0] == [OPEN]
     assert decide(model, *case, 1000)[0] == [ROBUST]
     assert decide(model._replace(base=np.zeros(2)), *case, 1000)[0] == [BROKEN]  # a score of 0 is class 0
@@ -117,4 +117,4 @@ def test_trees_that_cancel_are_proved_robust_though_each_alone_can_be_fooled():
 def test_categories_cannot_be_given_a_radius():
     model, X, y, _ = next(case for case in map(random_case, range(20)) if (case[0].nodes["category_set"] >= 0).any())
     with pytest.raises(InputError, match="categories"):
-        decide(model, X, y, Threat(np.ones(N_FEATURES), np.ones(N_FEATURES)), 0)
+        decide(model, X, y, plain_threat(np.ones(N_FEATURES), np.ones(N_FEATURES)), 0)

@@ -73,7 +73,7 @@ class PointGame:
 
     def _deepen(self, ensemble: Ensemble, rows: Ints, attacks: Floats) -> tuple[Floats, Floats]:
         """Carry each attack on to the edge of its box, if it is no weaker there. Return the points and their votes."""
-        X, labels, (down, up) = self._data.X[rows], self._data.labels[rows], self._data.threat
+        X, labels, (down, up, *_) = self._data.X[rows], self._data.labels[rows], self._data.threat
         edges = np.where(attacks > X, X + up, np.where(attacks < X, X - down, X))
         near, far = (evaluate(ensemble, points)[0] for points in (attacks, edges))
         better = (best_leads(_leads(far, labels), labels) >= best_leads(_leads(near, labels), labels))[:, None]
