@@ -50,14 +50,20 @@ def single_tree(nodes: Records, values: Floats) -> Ensemble:
 
 
 def add_trees(trees: Sequence[Ensemble], weights: Floats, divisor: float = 1.0) -> Ensemble:
-    """Join results of `single_tree` into their weighted sum."""
+    """Join single trees, whose `category_sets` are equally wide, into their weighted sum."""
     sizes = [len(tree.nodes) for tree in trees]
     roots = np.cumsum([0, *sizes[:-1]]).astype(np.uint32)
     nodes = np.concatenate([tree.nodes.view(np.uint8) for tree in trees]).view(NODE)
     for child in ("left", "right"):
         nodes[child] += np.repeat(roots, sizes)
     values = np.concatenate([tree.values for tree in trees]) * np.repeat(weights, sizes)[:, None]
-    return trees[0]._replace(nodes=nodes, values=values, roots=roots, divisor=float(divisor))
+    sets = [tree.category_sets for tree in trees]
+    if n_sets := sum(map(len, sets)):
+        before = np.repeat(n_sets - np.cumsum([len(part) for part in sets][::-1])[::-1], sizes)
+        nodes["category_set"] += np.where(nodes["category_set"] == NUMERIC, 0, before)
+    return trees[0]._replace(
+        nodes=nodes, values=values, roots=roots, category_sets=np.concatenate(sets), divisor=float(divisor)
+    )
 
 
 @inner

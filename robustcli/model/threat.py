@@ -1,14 +1,17 @@
 """The threat model: how far the attacker may move each feature."""
 
-from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from robustcli.errors import InputError, unknown_name
 from robustcli.model.arrays import Flags, Floats
 
-Epsilon = float | Sequence[Any] | np.ndarray | Mapping[Any, Any]
+if TYPE_CHECKING:
+    from robustcli.model.threat_model import ThreatModel
+
+Epsilon: TypeAlias = "float | Sequence[Any] | np.ndarray | Mapping[Any, Any] | ThreatModel"
 
 
 class Threat(NamedTuple):
@@ -32,11 +35,24 @@ def plain_threat(down: Floats, up: Floats, n_classes: int = 2) -> Threat:
     return Threat(down, up, -unlimited, unlimited, whole, blank, np.ones(n_classes, np.bool_))
 
 
-def make_threat(epsilon: Epsilon, n_features: int, names: Sequence[Hashable] | None = None) -> Threat:
-    """Read `epsilon`: a number, a number or (down, up) pair per feature, or those by column name.
+def make_threat(
+    epsilon: Epsilon,
+    n_features: int,
+    names: Sequence[Hashable] | None = None,
+    *,
+    categories: Mapping[int, Sequence[Any]] | None = None,
+    classes: Sequence[Any] = (0, 1),
+    ranges: Callable[[], Floats | None] = lambda: None,
+) -> Threat:
+    """Read `epsilon`: a number, a number or (down, up) pair per feature, those by column name, or a `ThreatModel`.
 
-    Columns that a mapping leaves out are frozen.
+    Columns that a mapping leaves out are frozen, and a single number leaves categories alone.
     """
+    categories = categories or {}
+    if isinstance(epsilon, Threat):
+        return epsilon
+    if hasattr(epsilon, "resolve"):
+        return epsilon.resolve(names or range(n_features), categories, list(classes), ranges())
     if hasattr(epsilon, "items"):
         by_name = dict(epsilon.items())
         # A pandas Series goes by position only if its index is plainly no column names.
@@ -49,6 +65,7 @@ def make_threat(epsilon: Epsilon, n_features: int, names: Sequence[Hashable] | N
     radii = _as_radii(epsilon)
     if radii.ndim == 0:
         radii = np.full((n_features, 2), radii)
+        radii[list(categories)] = 0
     if radii.shape != (n_features, 2):
         raise InputError(
             f"epsilon has {len(radii)} entries for {n_features} features. "
@@ -58,7 +75,27 @@ def make_threat(epsilon: Epsilon, n_features: int, names: Sequence[Hashable] | N
         raise InputError(
             "epsilon must be finite and not negative. For one direction, give each feature a pair (0, up)."
         )
-    return plain_threat(radii[:, 0].copy(), radii[:, 1].copy())
+    if moved := [feature for feature in categories if radii[feature].any()]:
+        raise InputError(
+            f"epsilon moves {names[moved[0]] if names else moved[0]!r}, a column of categories, which have no "
+            'distance. Give it a radius of 0, or "any" in a ThreatModel.'
+        )
+    return plain_threat(radii[:, 0].copy(), radii[:, 1].copy(), len(classes))
+
+
+def check_limits(threat: Threat, X: Floats, names: Sequence[Hashable] | None) -> None:
+    """Refuse rows that contradict the threat model: it would let them move less than its user expects."""
+    for feature in np.flatnonzero(threat.whole).tolist():
+        if len(odd := X[X[:, feature] % 1 > 0, feature]):
+            raise InputError(
+                f"The threat model says that {names[feature] if names else feature!r} holds whole numbers, "
+                f"but it holds {odd[0]}. Round the column, or drop `whole`."
+            )
+
+
+def ranges_of(X: Floats) -> Floats:
+    """Each column's least and greatest value, (n_features, 2); zeros if it is empty."""
+    return np.nan_to_num(np.column_stack([np.fmin.reduce(X), np.fmax.reduce(X)]))
 
 
 def column_names(X: Any) -> list[Hashable] | None:

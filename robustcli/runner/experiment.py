@@ -9,10 +9,9 @@ from pydantic import ValidationError
 from robustcli.errors import InputError, describe, unknown_name
 from robustcli.files import BUNDLED
 from robustcli.runner.schema import Experiment
-from robustcli.runner.strict_yaml import parse_yaml
+from robustcli.strict_yaml import parse_yaml, read_small_file
 
 EXPERIMENTS = BUNDLED / "experiments"
-MAX_BYTES = 1_000_000
 
 
 def bundled_experiments() -> dict[str, Path]:
@@ -29,18 +28,6 @@ def find_experiment(name: str) -> Path:
     if path.suffix or path.name != name:
         raise InputError(f"There is no experiment file {name}. Give a YAML file or one of: {', '.join(bundled)}.")
     raise unknown_name("experiment", name, bundled)
-
-
-def read_small_file(path: Path) -> bytes:
-    """Read a hand-written file, without swallowing a dataset named by mistake."""
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    if len(content) > MAX_BYTES:
-        raise InputError(f"{path} is over the limit of {MAX_BYTES:,} bytes. Is it the right file?")
-    return content
 
 
 def read_experiment(path: Path, overrides: Mapping[str, Any] | None = None) -> Experiment:

@@ -12,7 +12,8 @@ from pydantic import ValidationError
 
 from robustcli.errors import InputError, describe
 from robustcli.records.manifest import Published
-from robustcli.runner.experiment import EXPERIMENTS, read_small_file
+from robustcli.runner.experiment import EXPERIMENTS
+from robustcli.strict_yaml import read_small_file
 
 PublishedCells = dict[tuple[str, ...], Published]
 

@@ -16,7 +16,7 @@ from robustcli.runner.methods import METHODS, find_method
 from robustcli.runner.own import is_own, search_beside
 from robustcli.runner.published import PublishedCells, read_published
 from robustcli.runner.schema import DatasetEntry, Experiment, MethodEntry, plain_value
-from robustcli.runner.strict_yaml import parse_yaml
+from robustcli.strict_yaml import parse_yaml
 
 
 @dataclass(frozen=True)

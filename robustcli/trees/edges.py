@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robustcli.compiled import inner, kernel
-from robustcli.model.arrays import Floats, Ints
+from robustcli.model.arrays import Flags, Floats, Ints
 from robustcli.model.threat import Threat
 from robustcli.trees.buckets import Buckets
 
@@ -23,28 +23,52 @@ class Edges(NamedTuple):
     down: Floats  # (n_features,)
     up: Floats
     sliver: Floats
-    first_right: Ints  # (n_features, width): the first bucket with a row wholly right of some box of this bucket
-    separable: Ints  # (n_features,): how many buckets have such a bucket
+    moves: Floats  # (n_classes,): 1, or 0 for a class whose boxes are mere points
+    first_right: Ints  # (n_pairings, n_features, width): the first bucket with a row wholly right of a box of this one
+    separable: Ints  # (n_pairings, n_features): how many buckets have such a bucket
+    ever_separable: Flags  # (n_features,)
+
+
+def find_slivers(threat: Threat) -> Floats:
+    """Return each feature's `sliver`."""
+    return _SLIVER * (threat.down / 2 + threat.up / 2)
+
+
+def find_edges(buckets: Buckets, threat: Threat) -> Edges:
+    """Lay the threat model over the buckets."""
+    shape = (1 if threat.movers.all() else 4 if (~threat.movers).sum() > 1 else 3, *buckets.smallest.shape)
+    edges = Edges(
+        threat.down,
+        threat.up,
+        find_slivers(threat),
+        moves=threat.movers.astype(np.float64),
+        first_right=np.zeros(shape, np.uint16),
+        separable=np.zeros(shape[:2], np.int64),
+        ever_separable=np.zeros(shape[1], np.bool_),
+    )
+    _pair_buckets(buckets, edges)
+    return edges
+
+
+@inner
+def pairing(edges: Edges, left: int, right: int) -> int:
+    """Tell which of two classes stay still: bit 0 for the one left of a threshold, bit 1 for the other."""
+    return (edges.moves[left] == 0) + 2 * (edges.moves[right] == 0)
 
 
 @kernel
-def find_edges(buckets: Buckets, threat: Threat) -> Edges:
-    """Lay the threat model over the buckets."""
-    n_features = len(buckets.sizes)
-    sliver = np.zeros(n_features)
-    first_right = np.zeros(buckets.smallest.shape, np.uint16)
-    separable = np.zeros(n_features, np.int64)
-    for feature in range(n_features):
-        down, up, size = threat.down[feature], threat.up[feature], buckets.sizes[feature]
-        smallest, largest = buckets.smallest[feature], buckets.largest[feature]
-        sliver[feature] = _SLIVER * (down / 2 + up / 2)
-        right = 0
-        for bucket in range(size):
-            while right < size and largest[right] - down <= smallest[bucket] + up + sliver[feature]:
-                right += 1
-            first_right[feature, bucket] = right
-            separable[feature] += right < size
-    return Edges(threat.down, threat.up, sliver, first_right, separable)
+def _pair_buckets(buckets: Buckets, edges: Edges) -> None:
+    for still in range(len(edges.separable)):
+        for feature in range(len(buckets.sizes)):
+            up, down = edges.up[feature] * (still & 1 == 0), edges.down[feature] * (still & 2 == 0)
+            smallest, largest, size = buckets.smallest[feature], buckets.largest[feature], buckets.sizes[feature]
+            right = 0
+            for bucket in range(size):
+                while right < size and largest[right] - down <= smallest[bucket] + up + edges.sliver[feature]:
+                    right += 1
+                edges.first_right[still, feature, bucket] = right
+                edges.separable[still, feature] += right < size
+            edges.ever_separable[feature] |= edges.separable[still, feature] > 0
 
 
 @inner

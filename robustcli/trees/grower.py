@@ -275,12 +275,13 @@ def _mark_sides(buckets: Buckets, edges: Edges, rows: _Rows, leaf: Leaf, reach: 
         agree = sides == _sides(buckets.largest[feature, bucket], down, up, threshold)
         rows.bucket_sides[bucket] = sides if agree else _BY_VALUE
     codes, lane = buckets.codes[feature // LANES], np.uint64(feature % LANES)
-    n_left = n_right = 0
+    n_left, n_right, some_still = 0, 0, len(edges.separable) > 1
     for position in range(len(reach)):
         row = reach[position]
         sides = as_int(rows.bucket_sides[codes[row, lane]])
-        if sides == _BY_VALUE:
-            sides = _sides(buckets.X[row, feature], down, up, threshold)
+        if sides == _BY_VALUE or some_still:
+            moves = edges.moves[rows.labels[row]]
+            sides = _sides(buckets.X[row, feature], down * moves, up * moves, threshold)
         rows.sides[position] = sides
         n_left += rows.copies[row] * (sides & _LEFT != 0)
         n_right += rows.copies[row] * (sides & _RIGHT != 0)

@@ -12,12 +12,11 @@ import numpy as np
 from robustcli.compiled import as_int, inner
 from robustcli.model.arrays import Floats, Ints, Records
 from robustcli.trees.buckets import LANES, Buckets
-from robustcli.trees.edges import Edges, midpoint
+from robustcli.trees.edges import Edges, midpoint, pairing
 from robustcli.trees.histograms import NO_SLOT, UNKNOWN, Histograms, refresh
 from robustcli.trees.support import mix
 
 NO_SPLIT = -1
-ANY_CLASS = -1
 SPLIT = np.dtype(
     [
         ("kept", np.int64),
@@ -75,7 +74,7 @@ def find_split(
     # Ceilings from an earlier search still hold, since rows have only left. Renew those that could matter.
     highest, favourite, counted, index = best["kept"], 0, -1, 0
     for feature in range(len(ceiling)):
-        if edges.separable[feature] == 0:
+        if not edges.ever_separable[feature]:
             ceiling[feature] = 0
         if ceiling[feature] > highest:
             if counted != feature // LANES:
@@ -139,13 +138,17 @@ def _sum(weights: Ints, first: int, stop: int) -> int:
 @inner
 def _ceiling(buckets: Buckets, edges: Edges, counts: Ints, feature: int, leaf: Leaf, enough: int) -> int:
     """Bound the weight kept by any split on `feature` that keeps some on both sides; loosely if under `enough`."""
-    first_right, tail = edges.first_right[feature], leaf.tail
-    size, stop, ceiling = buckets.sizes[feature], edges.separable[feature], 0
+    tail, size, ceiling = leaf.tail, buckets.sizes[feature], 0
     for left in range(len(leaf.totals)):
-        weights = counts[left, feature % LANES]
-        most_left = _sum(weights, as_int(0), stop) if leaf.totals[left] > 0 else 0
+        weights, summed, most_left = counts[left, feature % LANES], 0, 0
         for right in range(len(leaf.totals)):
-            if most_left == 0 or not _worth_trying(leaf.totals, left, right, ceiling):
+            if leaf.totals[left] == 0 or not _worth_trying(leaf.totals, left, right, ceiling):
+                continue
+            still = pairing(edges, left, right)
+            first_right, stop = edges.first_right[still, feature], edges.separable[still, feature]
+            if summed != stop:
+                summed, most_left = stop, _sum(weights, as_int(0), stop)
+            if most_left == 0:
                 continue
             first = 0
             while weights[np.uint64(first)] == 0:
@@ -182,8 +185,9 @@ def _sweep(
 ) -> None:
     """Offer `leaf.best` every threshold on `feature` with the labels (`left`, `right`)."""
     best, size, tail = leaf.best[0], buckets.sizes[feature], leaf.tail
-    smallest, largest, first_right = buckets.smallest[feature], buckets.largest[feature], edges.first_right[feature]
-    down, up, sliver = edges.down[feature], edges.up[feature], edges.sliver[feature]
+    smallest, largest = buckets.smallest[feature], buckets.largest[feature]
+    first_right, sliver = edges.first_right[pairing(edges, left, right), feature], edges.sliver[feature]
+    up, down = edges.up[feature] * edges.moves[left], edges.down[feature] * edges.moves[right]
     lower, upper = leaf.lower[feature], leaf.upper[feature]
     weights = counts[left, feature % LANES]
     _sum_tail(counts[right, feature % LANES], as_int(0), size, tail)
@@ -248,13 +252,13 @@ def _gather(
         order = buckets.order[buckets.sorted_as[feature]]
         for position in range(starts[first], starts[stop]):
             row = order[position]
-            if leaf.live_in[row] == leaf.visit[0] and (label == ANY_CLASS or leaf.labels[row] == label):
+            if leaf.live_in[row] == leaf.visit[0] and leaf.labels[row] == label:
                 values[found], weights[found] = buckets.X[row, feature], leaf.weights[row]
                 found += 1
         return found
     for entry in live:
         bucket = buckets.codes[feature // LANES, entry["row"], feature % LANES]
-        if first <= bucket < stop and (label == ANY_CLASS or entry["label"] == label):
+        if first <= bucket < stop and entry["label"] == label:
             values[found], weights[found] = buckets.X[entry["row"], feature], entry["weight"]
             found += 1
     gap = found
@@ -277,19 +281,18 @@ def _centre(buckets: Buckets, edges: Edges, counts: Ints, leaf: Leaf, live: Reco
     smallest, largest = buckets.smallest[feature], buckets.largest[feature]
     start, end = best["edge"], leaf.upper[feature]
     beyond = start + edges.sliver[feature]
-    for offset in (edges.up[feature], -edges.down[feature]):
-        for bucket in range(buckets.sizes[feature]):
-            if smallest[bucket] + offset >= end:
-                break
-            weight = 0
-            for label in range(len(counts)):
-                weight += counts[label, feature % LANES, bucket]
-            if weight == 0 or largest[bucket] + offset <= beyond:
-                continue
-            found, leaf.found_values[0, 0] = 1, smallest[bucket]
-            if smallest[bucket] != largest[bucket]:
-                found = _gather(buckets, leaf, live, feature, as_int(ANY_CLASS), bucket, bucket + 1, as_int(0))
-            for value in leaf.found_values[0, :found]:
-                if value + offset > beyond:
-                    end = min(end, value + offset)
+    for label in range(len(counts)):
+        weights, moves = counts[label, feature % LANES], edges.moves[label]
+        for offset in (edges.up[feature] * moves, -edges.down[feature] * moves):
+            for bucket in range(buckets.sizes[feature] if leaf.totals[label] else 0):
+                if smallest[bucket] + offset >= end:
+                    break
+                if weights[bucket] == 0 or largest[bucket] + offset <= beyond:
+                    continue
+                found, leaf.found_values[0, 0] = 1, smallest[bucket]
+                if smallest[bucket] != largest[bucket]:
+                    found = _gather(buckets, leaf, live, feature, label, bucket, bucket + 1, as_int(0))
+                for value in leaf.found_values[0, :found]:
+                    if value + offset > beyond:
+                        end = min(end, value + offset)
     best["threshold"] = midpoint(start, end, edges.down[feature] + edges.up[feature])

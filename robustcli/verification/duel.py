@@ -7,6 +7,7 @@ import numpy as np
 from robustcli.compiled import inner, kernel
 from robustcli.model.arrays import Flags, Floats, Ints
 from robustcli.model.ensemble import LEAF, NUMERIC, Ensemble, goes_left, score_rows, winner
+from robustcli.model.threat import Threat
 
 ROBUST, BROKEN, OPEN = 0, 1, 2
 ROUNDING = 2.0**-52
@@ -33,6 +34,25 @@ class Box(NamedTuple):
     high: Floats
     point: Floats  # (1, n_features)
     scores: Floats  # (1, n_classes)
+
+
+class Reach(NamedTuple):
+    """A threat model's boxes. Row `i` has `scales[i]` times the radii."""
+
+    down: Floats
+    up: Floats
+    floor: Floats
+    ceiling: Floats
+    whole: Flags
+    limited: Ints  # the features that the last three concern
+    scales: Floats
+
+
+def make_reach(threat: Threat, scales: Floats) -> Reach:
+    """An infinite radius stops at the largest float, so that every point of a box is a number."""
+    limited = threat.whole | np.isfinite(threat.floor) | np.isfinite(threat.ceiling) | np.isinf(threat.down + threat.up)
+    floor, ceiling = np.nan_to_num([threat.floor, threat.ceiling])
+    return Reach(threat.down, threat.up, floor, ceiling, threat.whole, np.flatnonzero(limited), scales)
 
 
 def make_box(n_features: int, n_classes: int) -> Box:
@@ -76,11 +96,33 @@ def _on_grid(value: float) -> bool:
 
 
 @inner
-def open_box(box: Box, row: Floats, down: Floats, up: Floats) -> None:
-    """Set `box` to the whole threat box of `row`."""
+def open_box(box: Box, X: Floats, index: int, reach: Reach) -> None:
+    """Set `box` to the whole threat box of one row. That of a missing cell is NaN."""
+    row, scale = X[index], reach.scales[index]
     for feature in range(len(row)):
         box.row[feature] = row[feature]
-        box.low[feature], box.high[feature] = row[feature] - down[feature], row[feature] + up[feature]
+        box.low[feature] = row[feature] - scale * reach.down[feature]
+        box.high[feature] = row[feature] + scale * reach.up[feature]
+    for feature in reach.limited:
+        if row[feature] == row[feature]:
+            low, high = max(box.low[feature], reach.floor[feature]), min(box.high[feature], reach.ceiling[feature])
+            low, high = (np.ceil(low), np.floor(high)) if reach.whole[feature] else (low, high)
+            box.low[feature], box.high[feature] = min(low, row[feature]), max(high, row[feature])
+
+
+def corners(X: Floats, threat: Threat) -> tuple[Floats, Floats]:
+    """Return the lowest and the highest point of each row's box. `X` comes from `as_table`."""
+    return _corners(X, make_box(X.shape[1], 1), make_reach(threat, np.ones(len(X))))
+
+
+@kernel
+def _corners(X: Floats, box: Box, reach: Reach) -> tuple[Floats, Floats]:
+    low, high = np.empty(X.shape), np.empty(X.shape)
+    for row in range(len(X)):
+        open_box(box, X, row, reach)
+        copy_into(low[row], box.low)
+        copy_into(high[row], box.high)
+    return low, high
 
 
 @inner

@@ -5,13 +5,13 @@ import numpy as np
 from robustcli.compiled import as_int, inner, kernel
 from robustcli.model.arrays import Floats, Ints
 from robustcli.model.ensemble import LEAF, NUMERIC, Ensemble
-from robustcli.model.threat import Threat
 from robustcli.verification.duel import (
     BROKEN,
     OPEN,
     ROBUST,
     Box,
     Duel,
+    Reach,
     copy_into,
     fools,
     narrow,
@@ -22,12 +22,12 @@ from robustcli.verification.duel import (
 
 
 @kernel
-def screen(model: Ensemble, duel: Duel, box: Box, X: Floats, threat: Threat, rows: Ints, adversarial: Floats) -> Ints:
+def screen(model: Ensemble, duel: Duel, box: Box, X: Floats, reach: Reach, rows: Ints, adversarial: Floats) -> Ints:
     """Return ROBUST, BROKEN or OPEN for each of `rows`, and write the attacks into `adversarial`."""
     verdicts = np.full(len(rows), OPEN, np.int8)
     stack = np.empty(len(model.nodes), np.uint32)
     for index, row in enumerate(rows):
-        open_box(box, X[row], threat.down, threat.up)
+        open_box(box, X, row, reach)
         bound = duel.base
         for root in model.roots:
             bound += duel.floors[_worst_leaf(model, duel, box, root, stack)]

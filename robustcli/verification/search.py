@@ -7,7 +7,6 @@ import numpy as np
 from robustcli.compiled import as_int, inner, kernel
 from robustcli.model.arrays import Floats, Ints, Records
 from robustcli.model.ensemble import Ensemble
-from robustcli.model.threat import Threat
 from robustcli.verification.duel import (
     BROKEN,
     OPEN,
@@ -15,6 +14,7 @@ from robustcli.verification.duel import (
     ROUNDING,
     Box,
     Duel,
+    Reach,
     copy_into,
     fools,
     narrow,
@@ -61,7 +61,7 @@ def search(
     forest: Forest,
     relaxation: Relaxation,
     X: Floats,
-    threat: Threat,
+    reach: Reach,
     rows: Ints,
     budgets: Ints,
     adversarial: Floats,
@@ -72,7 +72,7 @@ def search(
     row_cuts = np.empty(len(cuts.cuts), CUT)
     ruled_out = np.empty(len(model.nodes), np.uint32)
     for index, row in enumerate(rows):
-        open_box(box, X[row], threat.down, threat.up)
+        open_box(box, X, row, reach)
         # A row starts from nothing, so that its verdict does not depend on the rows before it.
         forest.tolls[:] = 0.0
         forest.ruled_out[:] = False

@@ -8,7 +8,7 @@ from robustcli.compiled import inner, kernel
 from robustcli.model.arrays import Floats, Ints
 from robustcli.model.threat import Threat
 from robustcli.trees.buckets import LANES, Buckets, make_buckets
-from robustcli.trees.edges import find_edges
+from robustcli.trees.edges import find_slivers
 
 
 class Ranks(NamedTuple):
@@ -34,7 +34,7 @@ def make_ranks(X: Floats, threat: Threat) -> Ranks:
     ranks = np.empty(X.shape[::-1], rank_type(most.max()))
     values, starts = np.empty(most.sum()), np.zeros(len(most) + 1, np.int64)
     _fill(buckets, ranks, values, starts)
-    return Ranks(ranks, values[: starts[-1]], starts, threat.down, threat.up, find_edges(buckets, threat).sliver)
+    return Ranks(ranks, values[: starts[-1]], starts, threat.down, threat.up, find_slivers(threat))
 
 
 @kernel

@@ -1,11 +1,14 @@
-"""YAML as experiment files and --set use it: plain data, each key once, no aliases."""
+"""YAML as experiment files, threat models and --set use it: plain data, each key once, no aliases."""
 
 import re
-from typing import Any
+from pathlib import Path
+from typing import Any, ClassVar
 
 import yaml
 
 from robustcli.errors import InputError
+
+MAX_BYTES = 1_000_000
 
 
 class _Loader(yaml.SafeLoader):
@@ -33,10 +36,26 @@ _Loader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"^\d+\.?\d*
 _Loader.add_implicit_resolver("tag:yaml.org,2002:null", re.compile(r"^[Nn]one$"), list("Nn"))
 
 
-def parse_yaml(text: str | bytes, where: str) -> Any:
-    """Parse one document; `where` names it in errors."""
+class _TextLoader(_Loader):
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
+
+
+def read_small_file(path: Path) -> bytes:
+    """Read a hand-written file, without swallowing a dataset named by mistake."""
     try:
-        return yaml.load(text, _Loader)
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    if len(content) > MAX_BYTES:
+        raise InputError(f"{path} is over the limit of {MAX_BYTES:,} bytes. Is it the right file?")
+    return content
+
+
+def parse_yaml(text: str | bytes, where: str, *, as_text: bool = False) -> Any:
+    """Parse one document; `where` names it in errors. `as_text` leaves numbers and words as they are written."""
+    try:
+        return yaml.load(text, _TextLoader if as_text else _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         cause = ", ".join(filter(None, (error.context, error.problem)))

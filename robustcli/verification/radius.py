@@ -1,0 +1,64 @@
+"""The smallest multiple of a threat's radii that breaks each row."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from robustcli.model.arrays import Floats, Ints, as_table
+from robustcli.model.ensemble import Ensemble
+from robustcli.model.threat import Threat
+from robustcli.verification.decide import decide
+from robustcli.verification.duel import BROKEN, OPEN, ROBUST
+
+_UNLIMITED = 1e150  # times any real radius, this passes every threshold and is still finite
+_PRECISION = 1e-9
+_OPEN_PRECISION = 0.05  # where the budget has run out once, it would again and again
+_MOST_STEPS = 120
+
+
+class Radii(NamedTuple):
+    """Row `i` is proved robust at `lower[i]` times epsilon, and `adversarial[i]` breaks it at `upper[i]` times.
+
+    The two agree to nine digits unless the budget ran out. Both are 0 for a row that needs no move, and infinite for
+    one that no radius breaks.
+    """
+
+    lower: Floats
+    upper: Floats
+    adversarial: Floats
+
+    def robust_accuracy(self, multiples: Floats) -> Floats:
+        """The share of rows proved robust at each of these multiples of epsilon."""
+        proved = np.sort(self.lower[self.upper > 0])
+        return (len(proved) - np.searchsorted(proved, multiples)) / len(self.lower)
+
+
+def find_radii(model: Ensemble, X: Floats, labels: Ints, threat: Threat, budget: int) -> Radii:
+    """Bisect all rows at once. Every other step tries just under the best attack, which ends the search if it fails."""
+    lower, upper, adversarial = np.zeros(len(X)), np.full(len(X), np.inf), np.full(X.shape, np.nan)
+    unknown_from = np.full(len(X), np.inf)  # the least multiple that was left undecided
+    rows, trials = np.arange(len(X)), np.ones(len(X))
+    for step in range(_MOST_STEPS):
+        verdicts, attacks, _ = decide(model, as_table(X[rows]), labels[rows], threat, budget, trials)
+        proved, broken, undecided = (verdicts == verdict for verdict in (ROBUST, BROKEN, OPEN))
+        lower[rows[proved]] = np.where(trials[proved] < _UNLIMITED, trials[proved], np.inf)
+        upper[rows[broken]] = np.minimum(trials[broken], _needed(X[rows[broken]], attacks[broken], threat))
+        adversarial[rows[broken]], unknown_from[rows[undecided]] = attacks[broken], trials[undecided]
+
+        top = np.minimum(upper, unknown_from)
+        rows = np.flatnonzero(lower < top * (1 - np.where(top < upper, _OPEN_PRECISION, 2 * _PRECISION)))
+        rows = rows[(unknown_from[rows] > _OPEN_PRECISION**2) | (upper[rows] < unknown_from[rows])]
+        if not len(rows):
+            break
+        low, high = lower[rows], top[rows]
+        trials = np.where(high > 4 * np.maximum(low, 1), np.sqrt(low * np.minimum(high, _UNLIMITED)), (low + high) / 2)
+        trials = np.where((step % 2 == 1) & (high == upper[rows]), high * (1 - _PRECISION), trials)
+        trials = np.where(np.isinf(high), np.where(low < 16, 4 * low, _UNLIMITED), trials)
+    return Radii(np.minimum(lower, upper), upper, adversarial)
+
+
+def _needed(X: Floats, attacks: Floats, threat: Threat) -> Floats:
+    """The multiple that each attack uses. Unlimited moves, and emptying or filling a cell, use none."""
+    moves = attacks - X
+    with np.errstate(invalid="ignore"):
+        return np.fmax.reduce(np.abs(moves) / np.where(moves > 0, threat.up, threat.down), axis=1, initial=0.0)
