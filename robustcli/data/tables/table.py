@@ -1,0 +1,166 @@
+"""A table as read from a file, and its columns as text, numbers, words or labels."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from robustcli.data.tables.numbers import AmbiguousNumberError, Notation, matches, parse_numbers
+from robustcli.data.tables.words import BOOLEANS, PADDING, fold, listed, respell, shown, spell_as, spell_number, unify
+from robustcli.errors import InputError
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Table:
+    """Named columns. Each holds text as typed, or the numbers or dates that its file gave."""
+
+    path: Path
+    columns: dict[str, pa.ChunkedArray] = field(repr=False)
+    lines: np.ndarray  # each row's line in a text file, or its row in a sheet or a Parquet file, from 1
+    line_word: str = "row"
+    notation: Notation = field(default_factory=Notation)
+    dayfirst: bool | None = None
+    missing: tuple[str, ...] = ()  # the user's own markers of missing cells
+    # Fetches the text of a column that was parsed while reading, since keeping it would triple the memory.
+    reread: Callable[[str], pa.ChunkedArray] | None = None
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self.columns)
+
+    def find(self, name: str) -> str:
+        """The column that `name` means, whatever its letter case, spaces and underscores."""
+        found = self.look_up(name)
+        if found is None:
+            raise InputError(
+                f"{self.path} has no column {shown(name)}.{self.suggest(name)} Its columns are {listed(self.names)}."
+            )
+        return found
+
+    def look_up(self, name: str) -> str | None:
+        """Like `find`, but None for a column that is absent."""
+        if name.strip(PADDING) in self.columns:
+            return name.strip(PADDING)
+        found = self._names_by_key.get(_name_key(name), [])
+        if len(found) > 1:
+            raise InputError(f"{self.path}: {shown(name)} could be any of {listed(found)}. Spell it exactly.")
+        return found[0] if found else None
+
+    def suggest(self, name: str) -> str:
+        """A sentence that offers the nearest column name, if one is near."""
+        nearest = get_close_matches(_name_key(name), self._names_by_key, n=1)
+        return f" Did you mean {shown(self._names_by_key[nearest[0]][0])}?" if nearest else ""
+
+    def error(self, name: str, row: int, problem: str) -> InputError:
+        """Build the error for one cell. `problem` continues the sentence after the cell's value."""
+        cell = self._as_text(name, self.columns[name][row : row + 1])[0].as_py()
+        value = shown(cell) if cell else "an empty cell"
+        return InputError(f"{self.path}, {self.line_word} {self.lines[row]}, column {shown(name)}: {value} {problem}")
+
+    def texts(self, name: str) -> list[str]:
+        """The cells as typed."""
+        name = self.find(name)
+        cells = self.columns[name]
+        if self.reread and pa.types.is_floating(cells.type):
+            cells = self.reread(name)
+        return self._as_text(name, cells).fill_null("").to_pylist()
+
+    def trimmed(self, name: str) -> pa.ChunkedArray:
+        """The cells as trimmed text, and null where they are empty or marked as missing by the user."""
+        cells = pc.utf8_trim(self._as_text(name, self.columns[name]), PADDING)
+        markers = pa.array(["", *(word.strip().lower() for word in self.missing)])
+        return pc.if_else(pc.is_in(pc.utf8_lower(cells) if self.missing else cells, markers), None, cells)
+
+    def numbers(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        """The cells as float64, and a flag on those that are words. Words and missing cells give NaN."""
+        cells = self.columns[name]
+        if pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type):
+            values, is_word = cells.cast(pa.float64(), safe=False).to_numpy(), np.zeros(len(self), bool)
+        else:
+            try:
+                values, is_word = parse_numbers(self.trimmed(name), self.notation)
+            except AmbiguousNumberError as doubt:
+                remedy = "Name the decimal mark with --decimal . or --decimal ,"
+                raise self.error(name, doubt.row, f"may have decimals or thousands. {remedy}") from None
+        if self.missing:
+            values = np.where(np.isin(values, self._missing_numbers), np.nan, values)
+        return values, is_word
+
+    def spellings(self, name: str) -> pd.Categorical:
+        """The trimmed cells as categories. Fractions get one spelling, so that 1,50 and 1.5 are the same."""
+        encoded = self.trimmed(name).combine_chunks().dictionary_encode()
+        codes = encoded.indices.fill_null(-1).to_numpy()
+        typed = encoded.dictionary.to_pylist()
+        words = pd.Categorical.from_codes(codes, pd.RangeIndex(len(typed)))
+        if matches(encoded.dictionary, r"\d[.,]\d").any():
+            values, is_word = self.numbers(name)
+            if not is_word.any():
+                by_code = np.empty(len(typed) + 1)
+                by_code[codes] = values
+                typed = [None if np.isnan(value) else spell_number(value) for value in by_code[:-1]]
+        return respell(words, typed)
+
+    def words(self, name: str) -> pd.Categorical:
+        """The cells as categories, with one spelling for each."""
+        return unify(self.spellings(name))
+
+    def labels(self, name: str, classes: Iterable[Any] | None = None) -> np.ndarray:
+        """Class labels: whole numbers, booleans or text. Those among a model's `classes` are spelled as there."""
+        name = self.find(name)
+        words = self.words(name) if classes is None else spell_as(self.spellings(name), classes := list(classes))
+        if words.isna().any():
+            raise self.error(name, words.isna().argmax(), "is no class label. Fill it in or delete the row.")
+        typed = words.categories.tolist()
+        if classes is None:
+            return _typed_labels(typed)[words.codes]
+        by_spelling = {str(label): label.item() if isinstance(label, np.generic) else label for label in classes}
+        dtype = None if set(typed) <= set(by_spelling) else object  # or NumPy would turn known numbers into text
+        unknown = [word for word in typed if word not in by_spelling]
+        by_spelling.update(zip(unknown, _typed_labels(unknown).tolist(), strict=True))
+        return np.array([by_spelling[word] for word in typed], dtype)[words.codes]
+
+    def _as_text(self, name: str, cells: pa.ChunkedArray) -> pa.ChunkedArray:
+        if pa.types.is_floating(cells.type):  # Arrow would write long whole numbers with an exponent
+            texts = [None if np.isnan(value) else spell_number(value) for value in cells.to_numpy()]
+            return pa.chunked_array([texts], pa.large_string())
+        try:
+            return cells.cast(pa.large_string())
+        except pa.ArrowException:
+            raise InputError(
+                f"{self.path}: column {shown(name)} holds {shown(str(cells.type))}, not numbers or text. "
+                "Leave it out with --drop."
+            ) from None
+
+    @cached_property
+    def _names_by_key(self) -> dict[str, list[str]]:
+        names = defaultdict(list)
+        for name in self.columns:
+            names[_name_key(name)].append(name)
+        return dict(names)
+
+    @cached_property
+    def _missing_numbers(self) -> np.ndarray:
+        return parse_numbers(pa.chunked_array([self.missing]), Notation(self.notation.stated or "."))[0]
+
+
+def _name_key(name: str) -> str:
+    return fold(name.strip(PADDING).replace("_", " "))
+
+
+def _typed_labels(words: list[str]) -> np.ndarray:
+    if set(words) <= set(BOOLEANS):
+        return np.array([word == "true" for word in words])
+    if matches(pa.array(words), r"^[+-]?\d{1,18}$").all():
+        return np.array([int(word) for word in words])
+    return np.array(words, object)  # as fixed-width text, one long label would set the size of all

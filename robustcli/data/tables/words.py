@@ -1,0 +1,108 @@
+"""When two cells are the same word, and which words stand for a missing cell."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+PADDING = " \t\r\n\0\u00a0\u2009\u200b\u202f\u3000\ufeff"
+BOOLEANS = ("false", "true")
+MISSING = frozenset({"", "?", "nan", "null", "n/a", "#n/a", "<na>", "nat", "\\n"})
+# Among words these may be meant: NA is Namibia, None an answer, and - a sign.
+MISSING_AMONG_NUMBERS = MISSING | {"na", "n.a.", "none", "-", "--", "–", "—", "."}
+
+_WHOLE_WITH_POINT = re.compile(r"(-?\d+)\.0+")
+
+
+def fold(text: str) -> str:
+    """Remove what does not tell words apart: letter case, spacing, Unicode form, and the `.0` of `1.0`."""
+    folded = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    whole = _WHOLE_WITH_POINT.fullmatch(folded)
+    return whole[1] if whole else folded
+
+
+def shown(text: str) -> str:
+    """Quote a user's text for a message: short, and with control characters escaped."""
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def listed(texts: Sequence[str], most: int = 12) -> str:
+    """Quote the first few of `texts`."""
+    return ", ".join(map(shown, texts[:most])) + (f" and {len(texts) - most:,} more" if len(texts) > most else "")
+
+
+def spell_number(number: float) -> str:
+    """The shortest text that reads back as `number`."""
+    return repr(float(number) + 0.0).removesuffix(".0")  # adding zero turns -0 into 0
+
+
+def respell(words: pd.Categorical, spellings: Sequence[str | None]) -> pd.Categorical:
+    """Rename each category. Those that get one spelling merge, and those that get None become missing."""
+    categories = sorted({spelling for spelling in spellings if spelling is not None})
+    code_of = {category: code for code, category in enumerate(categories)}
+    codes = np.array([-1 if spelling is None else code_of[spelling] for spelling in [*spellings, None]])
+    return pd.Categorical.from_codes(codes[words.codes], pd.Index(categories, dtype=str))
+
+
+def markers_among(words: Iterable[str]) -> frozenset[str]:
+    """The folded words that mark a missing cell in a column of these categories."""
+    meant = (word for word in words if fold(word) not in MISSING_AMONG_NUMBERS)
+    are_numbers = (_value(word) is not None for word in meant)
+    return MISSING_AMONG_NUMBERS if next(are_numbers, False) and all(are_numbers) else MISSING
+
+
+def unify(words: pd.Categorical) -> pd.Categorical:
+    """Give each word its commonest spelling, and turn the markers of missing cells into missing cells."""
+    typed = words.categories.tolist()
+    keys = [fold(word) for word in typed]
+    markers = markers_among(keys)
+    if markers is MISSING_AMONG_NUMBERS:  # numbers and booleans get one spelling in every file
+        return respell(words, [None if key in markers else key for key in keys])
+    commonest: dict[str, str | None] = dict.fromkeys(markers)
+    for code in np.argsort(-np.bincount(words.codes + 1, minlength=len(typed) + 1)[1:], kind="stable"):
+        commonest.setdefault(keys[code], unicodedata.normalize("NFC", typed[code]))
+    return respell(words, [commonest[key] for key in keys])
+
+
+def spell_as(words: pd.Categorical, known: Sequence[Any]) -> pd.Categorical:
+    """Spell each word that means one of `known` as `str` spells that. A word's fate does not depend on other rows."""
+    look_up, markers = matcher(known), markers_among(map(str, known))
+
+    def spelling(word: str) -> str | None:
+        if (meant := look_up(word)) is not None:
+            return str(meant)
+        return None if fold(word) in markers else word
+
+    return respell(words, [spelling(word) for word in words.categories])
+
+
+def matcher(known: Iterable[Any]) -> Callable[[str], Any]:
+    """Build a look-up of the one value in `known` that a cell means. It gives None if there is no such one."""
+    readings: list[Callable[[str], Any]] = [str, fold, _value]  # from strict to loose
+    meanings = defaultdict(list)
+    for value in known:
+        for reading in readings:
+            meanings[reading, reading(str(value))].append(value)
+
+    def look_up(word: str) -> Any:
+        for reading in readings:
+            key = reading(word)
+            if key is not None and len(found := meanings.get((reading, key), [])) == 1:
+                return found[0]
+        return None
+
+    return look_up
+
+
+def _value(word: str) -> float | None:
+    """The number that a word stands for, with false and true as 0 and 1. Long codes keep all their digits."""
+    word = fold(word)
+    if word in BOOLEANS:
+        return BOOLEANS.index(word)
+    if re.fullmatch(r"[+-]?\d{1,40}", word):
+        return int(word)
+    return float(word.replace(",", ".")) if re.fullmatch(r"[+-]?\d*[.,]\d+", word) else None
