@@ -22,7 +22,7 @@ class Notation:
 
     stated: str | None = None  # by the user; it holds for every cell
     seen: frozenset[str] = frozenset()  # in the first rows; one alone settles both 1,234 and 1.234
-    point_is_usual: bool = True  # in this kind of file; it settles only 1.234
+    point_is_usual: bool = False  # as where commas separate cells; it settles only 1.234
 
     @property
     def presumed(self) -> str | None:

@@ -106,4 +106,4 @@ def _is_data(header: list[str], below: list[list[str]]) -> bool:
     if not repeated and rising and (len(values) >= 8 or (values == np.floor(values)).all()):
         return False  # positions, years or wavelengths as names
     numeric_below = is_number(pa.array([*below[0], *[""] * len(header)][: len(header)])) if below else numeric
-    return 2 * (numeric.sum() + repeated) >= len(header) or (numeric_below.any() and numeric[numeric_below].all())
+    return 2 * (numeric.sum() + repeated) >= len(header) or bool(numeric_below.any() and numeric[numeric_below].all())

@@ -22,7 +22,7 @@ _LOOKS_LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 def read_workbook(path: Path, sheet: str | None, decimal: str | None) -> Table:
     """Read the named sheet, or the only one with a table. Cells become text, and then follow the rules of CSV."""
     _check_archive(path)
-    with path.open("rb") as file, CalamineWorkbook.from_filelike(file, load_merged_cells=False) as book:
+    with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
         rows = filled(_rows(_choose_sheet(path, book, sheet), decimal or "."))
         sample = list(islice(rows, SAMPLE_ROWS))
         index, names = find_header(path, sample)
@@ -57,9 +57,9 @@ def _choose_sheet(path: Path, book: CalamineWorkbook, wanted: str | None) -> Cal
         names = [sheet.name for sheet in sheets]
         if (name := matcher(names)(wanted)) is None:
             raise InputError(f"{path} has no sheet {shown(wanted)}. Give --sheet one of {listed(names)}.")
-        return book.get_sheet_by_name(name)
-    visible = (book.get_sheet_by_name(sheet.name) for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible)
-    used = [sheet for sheet in visible if sheet.height]
+        return book.get_sheet_by_name(name, load_merged_cells=False)
+    visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
+    used = [sheet for name in visible if (sheet := book.get_sheet_by_name(name, load_merged_cells=False)).height]
     tables = [sheet for sheet in used if sheet.height > 1 and sheet.width > 1] or used  # a sheet of notes is no rival
     if not tables:
         raise InputError(f"{path} is empty. Export the table again.")
@@ -78,6 +78,6 @@ def _rows(sheet: CalamineSheet, mark: str) -> Iterator[Row]:
 def _text(cell: Any, mark: str) -> str:
     if isinstance(cell, float):
         text = spell_number(cell)
-        # A fourth decimal keeps a true 1.234 from being read as thousands beside numbers typed as text.
+        # A fourth decimal keeps a true 1.234 apart from the text 1.234, which may mean thousands.
         return (text + "0" if _LOOKS_LIKE_THOUSANDS.fullmatch(text) else text).replace(".", mark)
     return cell.value if isinstance(cell, CellError) else str(cell)

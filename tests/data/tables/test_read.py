@@ -155,6 +155,14 @@ def test_a_spreadsheet_error_is_not_a_missing_cell(read):
         choose_features(read(xlsx(data=[["a", "b"], [1.5, 2], ["#N/A", 2], ["#DIV/0!", 2]])), exclude=[])
 
 
+def test_thousands_typed_as_text_in_a_sheet_are_not_guessed(read):
+    content = xlsx(data=[["a", "b"], ["1.735", 1.735], [920, 2.125]])
+    assert read(content).numbers("b")[0].tolist() == [1.735, 2.125]
+    with pytest.raises(InputError, match="--decimal"):
+        read(content).numbers("a")
+    assert [read(content, decimal=",").numbers(name)[0][0] for name in "ab"] == [1735, 1.735]
+
+
 def test_lines_count_the_breaks_inside_cells(read):
     table = read('text,x\n"two\nlines",1\nthird,2\n')
     assert (table.lines.tolist(), table.texts("text")) == ([2, 4], ["two\nlines", "third"])
