@@ -6,7 +6,8 @@ from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 from robustcli.model.arrays import as_table
 from robustcli.model.ensemble import evaluate
-from robustcli.model.importers import float32_cut, to_ensemble
+from robustcli.model.importers import to_ensemble
+from robustcli.model.importers.splits import float32_cut
 from tests.oracles import splits_of
 
 

@@ -1,0 +1,142 @@
+"""Convert between a user's table and the float64 rows that trees read."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy.sparse import issparse
+
+from robustcli.errors import InputError
+from robustcli.model.arrays import Floats, as_table
+
+if TYPE_CHECKING:
+    import pandas as pd  # slow to import, and arrays of numbers do without
+
+Categories = Mapping[int, tuple[Any, ...]]
+UNSEEN = "(any other)"
+
+
+def find_columns(columns: Sequence[str], names: Sequence[Any]) -> list[int]:
+    """Return where each of a model's `columns` is among a table's `names`."""
+    exact, underscored = defaultdict(list), defaultdict(list)
+    for position, name in enumerate(map(str, names)):
+        exact[name].append(position)
+        underscored[name.replace(" ", "_")].append(position)  # as LightGBM stores it
+    found = [exact[column] or underscored[column] for column in columns]
+    if absent := [column for column, positions in zip(columns, found, strict=True) if not positions]:
+        listed = ", ".join(map(repr, absent[:10])) + (f" and {len(absent) - 10} more" if len(absent) > 10 else "")
+        raise InputError(f"The data lacks columns that the model needs: {listed}. Add or rename them.")
+    for column, positions in zip(columns, found, strict=True):
+        if len(positions) > 1:
+            raise InputError(f"The data has {len(positions)} columns named {column!r}. Keep one.")
+    return [positions[0] for positions in found]
+
+
+def encode(
+    X: Any, n_features: int, columns: Sequence[str] | None, categories: Categories, allows_missing: bool
+) -> Floats:
+    """Return X as `as_table` does, with NaN for a missing cell, a code for a category, and -1 for an unseen one."""
+    X = _as_rows(X)
+    names = list(getattr(X, "columns", ()))
+    if columns and names != list(columns) and any(isinstance(name, str) for name in names):
+        X = X.iloc[:, find_columns(columns, names)]
+    if X.shape[1] != n_features:
+        raise InputError(f"X has {X.shape[1]} features, but the model was fitted on {n_features}. Give it those.")
+    titles = columns or names or range(n_features)
+    dtypes = X.dtypes if names else [X.dtype]
+    if not categories and all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
+        table = as_table(X)
+    else:
+        table = as_table(_by_column(X, titles, categories))
+    unusable = np.isinf(table) if allows_missing else ~np.isfinite(table)
+    if unusable.any():
+        row, feature = np.unravel_index(unusable.argmax(), table.shape)
+        cause = "an infinite value" if np.isinf(table[row, feature]) else "a missing value (NaN)"
+        raise InputError(
+            f"Column {titles[int(feature)]!r} has {cause} in row {row + 1}, which this model cannot take. "
+            "Replace it or drop the row."
+        )
+    return table
+
+
+def decode(table: Floats, columns: Sequence[str] | None, categories: Categories) -> "pd.DataFrame":
+    """Return coded rows as a DataFrame with the model's column names and categories."""
+    import pandas as pd
+
+    frame = pd.DataFrame(table, copy=True)
+    for feature, known in categories.items():
+        codes = table[:, feature]
+        choices = np.fromiter([*known, UNSEEN, np.nan], object)
+        picks = np.select([np.isnan(codes), (codes >= 0) & (codes < len(known))], [-1, codes], -2)
+        frame[feature] = pd.Series(choices[picks.astype(np.int64)], dtype=object)
+    return frame.set_axis(list(columns), axis=1) if columns else frame
+
+
+def _as_rows(X: Any) -> Any:
+    """Return a DataFrame or a 2-D array."""
+    if issparse(X):
+        raise InputError("X is sparse, and libraries differ on whether an absent cell is 0 or missing. Make it dense.")
+    if hasattr(X, "to_pandas"):
+        X = X.to_pandas()
+    if not isinstance(X, np.ndarray) and not hasattr(X, "iloc"):
+        with suppress(ValueError):  # rows of unequal length
+            array = np.asarray(X)
+            X = np.asarray(X, object) if array.dtype.kind in "US" else array  # keep numbers beside text as numbers
+    if getattr(X, "ndim", None) != 2 or not len(X):
+        raise InputError("X must be a table with at least one row: a DataFrame, or an array (n_rows, n_features).")
+    return X
+
+
+def _by_column(X: Any, titles: Sequence[Any], categories: Categories) -> Floats:
+    import pandas as pd
+
+    frame, table = pd.DataFrame(X), np.empty(X.shape)
+    for feature, title in enumerate(titles):
+        cells = frame.iloc[:, feature]
+        if feature in categories:
+            which, distinct = pd.factorize(cells)  # a missing cell gets -1, and so the NaN at the end
+            table[:, feature] = np.array([*_codes(distinct.tolist(), categories[feature], title), np.nan])[which]
+        elif cells.dtype.kind in "biuf":
+            table[:, feature] = cells.to_numpy(np.float64, na_value=np.nan)
+        else:
+            which, distinct = pd.factorize(cells)
+            numbers = [_number(cell) for cell in distinct.tolist()]
+            if None in numbers:
+                raise _not_for(title, distinct[numbers.index(None)], "numbers")
+            table[:, feature] = np.array([*numbers, np.nan])[which]
+    return table
+
+
+def _codes(cells: list[Any], known: tuple[Any, ...], title: Any) -> list[int]:
+    """Match by value, or else across types, because a file does not say whether 5 is a number or a name."""
+    by_value = {category: code for code, category in enumerate(known)}
+    by_text = {str(category): code for code, category in enumerate(known)}
+    by_number = {number: code for code, category in enumerate(known) if (number := _number(category)) is not None}
+    only_numbers = bool(known) and not any(isinstance(category, str) for category in known)
+    only_whole = only_numbers and all(number.is_integer() for number in by_number)
+
+    def code_of(cell: Any) -> int:
+        if cell in by_value or str(cell) in by_text:
+            return by_value[cell] if cell in by_value else by_text[str(cell)]
+        if isinstance(cell, str) and (cell == UNSEEN or not only_numbers):
+            return -1
+        number = _number(cell)
+        # Calling these unseen would hide a column that is coded in another way than it was for fitting.
+        if number is None or (known and not by_number) or (only_whole and not number.is_integer()):
+            raise _not_for(title, cell, f"categories such as {known[:3]!r:.60}")
+        return by_number.get(number, -1)
+
+    return [code_of(cell) for cell in cells]
+
+
+def _number(cell: Any) -> float | None:
+    try:
+        return float(cell)
+    except (TypeError, ValueError, OverflowError):
+        return None
+
+
+def _not_for(title: Any, cell: Any, expected: str) -> InputError:
+    return InputError(f"Column {title!r} holds {cell!r:.40}, but the model expects {expected}. Code it as for fitting.")
