@@ -1,3 +1,9 @@
+from .audit.plots import plot_radii as plot_radii
+from .audit.plots import plot_regions as plot_regions
+from .audit.rules import export_rules as export_rules
+from .model.file import load_model as load_model
+from .model.file import save_model as save_model
+from .model.threat_model import ThreatModel as ThreatModel
 from .trees.baselines.advboost import AdvBoostClassifier as AdvBoostClassifier
 from .trees.baselines.groot import GROOTClassifier as GROOTClassifier
 from .trees.baselines.groot import GROOTForestClassifier as GROOTForestClassifier
@@ -12,5 +18,5 @@ from .trees.fprdt import FPRDTClassifier as FPRDTClassifier
 from .trees.mrboost.classifier import MRBoostClassifier as MRBoostClassifier
 from .trees.pradaboost import PRAdaBoostClassifier as PRAdaBoostClassifier
 from .trees.roct.classifier import ROCTClassifier as ROCTClassifier
-from .verification.verify import Verification as Verification
+from .verification.result import Verification as Verification
 from .verification.verify import verify as verify

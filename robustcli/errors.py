@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from typing import Any
 
+_MOST_CHOICES = 60
+
 
 class InputError(ValueError):
     """Bad input. The message names the cause and the remedy."""
@@ -14,7 +16,13 @@ def unknown_name(kind: str, name: str, valid: Iterable[str]) -> InputError:
     spellings = {choice.casefold(): choice for choice in valid}
     nearest = get_close_matches(name.casefold(), spellings, n=1, cutoff=0.5)
     hint = f" Did you mean {spellings[nearest[0]]!r}?" if nearest else ""
-    return InputError(f"Unknown {kind} {name!r}.{hint} Choose from: {', '.join(spellings.values())}.")
+    choices = [*map(printable, list(spellings.values())[:_MOST_CHOICES]), *["..."] * (len(spellings) > _MOST_CHOICES)]
+    return InputError(f"Unknown {kind} {name!r}.{hint} Choose from: {', '.join(choices)}.")
+
+
+def printable(text: object) -> str:
+    """Spell out control characters, with which text from a file could steer a terminal."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in str(text))
 
 
 def describe(problem: Mapping[str, Any]) -> str:

@@ -8,11 +8,15 @@ import typer
 from robustcli.cli.attack import attack
 from robustcli.cli.common import stderr
 from robustcli.cli.fetch_data import fetch_data
+from robustcli.cli.fit import fit
 from robustcli.cli.listing import listing
+from robustcli.cli.predict import predict
 from robustcli.cli.report import report
 from robustcli.cli.run import run
+from robustcli.cli.show import show
 from robustcli.cli.table import table
-from robustcli.errors import InputError
+from robustcli.cli.verify import verify
+from robustcli.errors import InputError, printable
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command("list")(listing)
@@ -20,6 +24,10 @@ app.command("fetch-data")(fetch_data)
 app.command("run")(run)
 app.command("table")(table)
 app.command("report")(report)
+app.command("fit")(fit)
+app.command("predict")(predict)
+app.command("verify")(verify)
+app.command("show")(show)
 app.command("attack")(attack)
 
 
@@ -46,5 +54,5 @@ def main() -> None:
     try:
         app(prog_name="robust-boost")
     except (InputError, OSError) as error:
-        stderr.print(f"Error: {error}")
+        stderr.print(*map(printable, f"Error: {error}".split("\n")), sep="\n")
         sys.exit(2 if isinstance(error, InputError) else 1)

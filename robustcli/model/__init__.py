@@ -1,1 +1,1 @@
-"""Threat boxes, the one flat tree format and its predictor, and importers into it."""
+"""Threat boxes, the one flat tree format with its predictor and its file, and importers into it."""

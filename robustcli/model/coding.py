@@ -34,6 +34,25 @@ def find_columns(columns: Sequence[str], names: Sequence[Any]) -> list[int]:
     return [positions[0] for positions in found]
 
 
+def find_categories(X: Any) -> dict[int, tuple[Any, ...]]:
+    """List the categories in a DataFrame's categorical and text columns, by feature."""
+    found = {}
+    for feature, dtype in enumerate(X.dtypes if hasattr(X, "iloc") and X.ndim == 2 else ()):
+        if dtype.kind in "biufc":
+            continue
+        name, cells = X.columns[feature], X.iloc[:, feature].dropna().unique().tolist()
+        if dtype.kind in "mM" or (cells and hasattr(cells[0], "isoformat")):
+            raise InputError(f"Column {name!r} holds dates. Drop it, or turn it into a number such as an age.")
+        words = [cell for cell in cells if _number(cell) is None or isinstance(cell, bool)]
+        if dtype.name == "category" or len(words) > len(cells) / 2:
+            found[feature] = tuple(sorted(cells, key=str))
+        elif words:
+            raise InputError(
+                f"Column {name!r} holds {words[0]!r:.40} among numbers. Correct it, or use astype('category')."
+            )
+    return found
+
+
 def encode(
     X: Any, n_features: int, columns: Sequence[str] | None, categories: Categories, allows_missing: bool
 ) -> Floats:
@@ -67,11 +86,14 @@ def decode(table: Floats, columns: Sequence[str] | None, categories: Categories)
 
     frame = pd.DataFrame(table, copy=True)
     for feature, known in categories.items():
-        codes = table[:, feature]
-        choices = np.fromiter([*known, UNSEEN, np.nan], object)
-        picks = np.select([np.isnan(codes), (codes >= 0) & (codes < len(known))], [-1, codes], -2)
-        frame[feature] = pd.Series(choices[picks.astype(np.int64)], dtype=object)
+        frame[feature] = pd.Series(categories_of(table[:, feature], known), dtype=object)
     return frame.set_axis(list(columns), axis=1) if columns else frame
+
+
+def categories_of(codes: Floats, known: tuple[Any, ...]) -> np.ndarray:
+    """Return the category that each code stands for."""
+    picks = np.select([np.isnan(codes), (codes >= 0) & (codes < len(known))], [-1, codes], -2)
+    return np.fromiter([*known, UNSEEN, np.nan], object)[picks.astype(np.int64)]
 
 
 def _as_rows(X: Any) -> Any:

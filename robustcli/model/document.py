@@ -52,6 +52,7 @@ class _Link(_Part):
     kind: Literal["shares", "fraction", "logistic", "softmax"]
     scale: float
     float32: bool
+    odds: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 1.0
 
 
 class _Threat(_Part):
@@ -74,6 +75,7 @@ class _Document(_Part):
     format: Literal[1]
     origin: str
     target: str | None
+    missing_markers: list[str] = []
     classes: list[Label]
     class_type: Annotated[str, Field(pattern=r"^(bool|str|object|u?int(8|16|32|64)|float(16|32|64))$")]
     n_features: Index
@@ -97,6 +99,7 @@ def to_document(model: Model) -> dict[str, Any]:
         "format": FORMAT,
         "origin": model.origin,
         "target": model.target,
+        "missing_markers": model.missing_markers,
         "classes": _labels(model.classes),
         "class_type": "str" if model.classes.dtype.kind in "UT" else model.classes.dtype.name,
         "n_features": int(model.n_features),
@@ -143,6 +146,7 @@ def from_document(data: dict[str, Any]) -> Model:
         threat=None if saved.threat is None else _threat(saved.threat),
         ranges=None if saved.ranges is None else np.array(saved.ranges, np.float64),
         target=saved.target,
+        missing_markers=tuple(saved.missing_markers),
         origin=saved.origin,
     )
     if cause := flaw(model):
@@ -165,8 +169,8 @@ def _labels(labels: Any) -> list[Label]:
 
 
 def _threat(saved: _Threat) -> Threat:
-    flags = ("whole", "blank", "movers")
-    return Threat(**{name: np.array(part, np.bool_ if name in flags else np.float64) for name, part in saved})
+    types: dict[str, Any] = dict.fromkeys(("whole", "blank", "movers"), np.bool_)
+    return Threat(**{name: np.array(part, types.get(name, np.float64)) for name, part in saved})
 
 
 def _ensemble(saved: _Trees) -> Ensemble:

@@ -1,7 +1,7 @@
 """How scores become probabilities, and how a threshold on a probability becomes a cut-off on scores."""
 
 from bisect import bisect_left
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -28,9 +28,14 @@ class Link:
     kind: Literal["shares", "fraction", "logistic", "softmax"]
     scale: float = 1.0
     float32: bool = False
+    odds: float = 1.0  # multiplies the odds of the second of two classes, to undo the weights of a threshold
 
     def probabilities(self, scores: Floats) -> Floats:
         """Convert scores, (n_rows, n_classes). The result is float32 where the library's is."""
+        if self.odds != 1:
+            second = replace(self, odds=1.0).probabilities(scores)[:, 1].clip(0, 1)
+            with np.errstate(divide="ignore", over="ignore"):
+                return with_first_class(1 / (1 + (1 / second - 1) / self.odds))
         if self.kind == "shares":
             return scores / scores.sum(axis=1, keepdims=True)
         two_classes = scores.shape[1] == 2
@@ -75,7 +80,7 @@ def cut_at(trees: Ensemble, link: Link, threshold: float) -> tuple[Ensemble, Lin
     if link.kind in ("logistic", "softmax"):
         return trees._replace(cutoff=link.least_lead(threshold), last_wins_ties=True), link
     if link.kind == "shares":
-        link = Link("fraction", _total_vote(trees))
+        link = Link("fraction", _total_vote(trees), odds=link.odds)
     # The difference of two rounded sums would blur the boundary, so the second class's score decides alone.
     trees = trees._replace(values=trees.values * [0, 1], base=trees.base * [0, 1])
     return trees._replace(cutoff=_between_votes(trees, link.least_lead(threshold)), last_wins_ties=True), link

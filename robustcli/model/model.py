@@ -35,6 +35,7 @@ class Model:
     threat: Threat | None = None  # the one that it was trained against
     ranges: Floats | None = None  # (n_features, 2): the least and the greatest training value
     target: str | None = None
+    missing_markers: tuple[str, ...] = ()  # what stood for an empty cell in its training file
     origin: str = ""  # the method or library that made it
     # The library's own class index for coded rows, at `threshold`. It confirms imports and attacks.
     oracle: Callable[[Floats], Ints] | None = None
@@ -58,6 +59,13 @@ class Model:
     def decode(self, table: Floats) -> "pd.DataFrame":
         """Undo `encode`. A category that the model never saw becomes `coding.UNSEEN`."""
         return coding.decode(table, self.columns, self.categories)
+
+    def cells(self, features: Ints, values: Floats) -> np.ndarray:
+        """Decode single cells, each of its own feature."""
+        cells = values.astype(object) if self.categories else values
+        for feature, known in self.categories.items():
+            cells[features == feature] = coding.categories_of(values[features == feature], known)
+        return cells
 
     def predict(self, X: Any) -> np.ndarray:
         """Return each row's class."""

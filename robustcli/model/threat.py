@@ -1,17 +1,18 @@
 """The threat model: how far the attacker may move each feature."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from robustcli.errors import InputError, unknown_name
+from robustcli.errors import InputError
 from robustcli.model.arrays import Flags, Floats
+from robustcli.names import find_name
 
 if TYPE_CHECKING:
     from robustcli.model.threat_model import ThreatModel
 
-Epsilon: TypeAlias = "float | Sequence[Any] | np.ndarray | Mapping[Any, Any] | ThreatModel"
+Epsilon: TypeAlias = "float | Sequence[Any] | np.ndarray | Mapping[Any, Any] | ThreatModel | Threat"
 
 
 class Threat(NamedTuple):
@@ -42,7 +43,7 @@ def make_threat(
     *,
     categories: Mapping[int, Sequence[Any]] | None = None,
     classes: Sequence[Any] = (0, 1),
-    ranges: Callable[[], Floats | None] = lambda: None,
+    ranges: Floats | None = None,
 ) -> Threat:
     """Read `epsilon`: a number, a number or (down, up) pair per feature, those by column name, or a `ThreatModel`.
 
@@ -50,9 +51,11 @@ def make_threat(
     """
     categories = categories or {}
     if isinstance(epsilon, Threat):
+        if (len(epsilon.down), len(epsilon.movers)) != (n_features, len(classes)):
+            raise InputError("epsilon was made for other columns or classes. Give radii, or a ThreatModel.")
         return epsilon
     if hasattr(epsilon, "resolve"):
-        return epsilon.resolve(names or range(n_features), categories, list(classes), ranges())
+        return epsilon.resolve(range(n_features) if names is None else names, categories, list(classes), ranges)
     if hasattr(epsilon, "items"):
         by_name = dict(epsilon.items())
         # A pandas Series goes by position only if its index is plainly no column names.
@@ -124,7 +127,5 @@ def _in_column_order(by_name: Mapping[Any, Any], names: Sequence[Hashable] | Non
             "epsilon names columns, but X has no column names. Pass a DataFrame, or one radius per feature."
         )
     known = set(names)
-    for name in by_name:
-        if name not in known:
-            raise unknown_name("column in epsilon", str(name), map(str, names))
-    return [by_name.get(name, 0.0) for name in names]
+    radii = {name if name in known else find_name("column in epsilon", name, names): by_name[name] for name in by_name}
+    return [radii.get(name, 0.0) for name in names]

@@ -12,10 +12,12 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainValidator, Val
 from robustcli.errors import InputError, describe, unknown_name
 from robustcli.model.arrays import Floats
 from robustcli.model.threat import Threat
-from robustcli.names import find_name
+from robustcli.names import find_name, plain
 from robustcli.strict_yaml import parse_yaml, read_small_file
 
-_SPEC = re.compile(r"(?P<sign>[+-]?)\s*(?:(?P<any>any)|(?P<size>(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)\s*(?P<share>%?))", re.I)
+_SPEC = re.compile(
+    r"(?P<sign>[+-]?)\s*(?:(?P<any>any)|(?P<size>(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)\s*(?P<share>%?))", re.I
+)
 
 
 class Move(NamedTuple):
@@ -106,7 +108,7 @@ class ThreatModel(Rule):
     columns: dict[Any, Annotated[Rule, BeforeValidator(_as_rule)]] = {}
     attacker: Annotated[tuple[Any, ...], BeforeValidator(_as_list)] = ()
 
-    def __init__(self, epsilon: float | str | None = None, **settings: Any) -> None:
+    def __init__(self, /, epsilon: Any = None, **settings: Any) -> None:
         try:
             super().__init__(epsilon=epsilon, **{key: value for key, value in settings.items() if value is not None})
         except ValidationError as error:
@@ -117,13 +119,32 @@ class ThreatModel(Rule):
     @classmethod
     def from_file(cls, path: str | Path) -> Self:
         """Read a YAML file with the same keys."""
-        return cls(**read_threat_file(Path(path)))
+        return cls.combine(Path(path), {}, None)
+
+    @classmethod
+    def combine(
+        cls, file: Path | None, rules: Mapping[str | None, Mapping[str, Any]], attacker: Sequence[str] | None
+    ) -> Self:
+        """Lay `rules` over a file's. They go by column, and that of None is for every column."""
+        settings = _read_file(file) if file else {}
+        columns = settings.get("columns") or {}
+        for name, rule in rules.items():
+            if name is None:
+                settings = _overlaid(settings, rule)
+            else:
+                same = next((listed for listed in columns if plain(listed) == plain(name)), None) if file else None
+                columns[name] = _overlaid(_as_rule(columns.pop(same)) if same else {}, rule)
+        return cls(**settings | {"columns": columns, "attacker": attacker or settings.get("attacker")})
 
     def __repr__(self) -> str:
         return f"ThreatModel({', '.join(f'{key}={value!r}' for key, value in self if value)})"
 
     def resolve(
-        self, names: Sequence[Hashable], categories: Mapping[int, Sequence[Any]], classes: Sequence[Any], ranges: Floats | None
+        self,
+        names: Sequence[Hashable],
+        categories: Mapping[int, Sequence[Any]],
+        classes: Sequence[Any],
+        ranges: Floats | None,
     ) -> Threat:
         """Lay it over a table's columns. `ranges` is (n_features, 2)."""
         position, own = {name: feature for feature, name in enumerate(names)}, {}
@@ -165,12 +186,17 @@ def _of_categories(name: Hashable, rule: Rule, n_categories: int) -> tuple[float
     down, up = rule.moves or (Move(0), Move(0))
     if down != up or down.size not in (0, inf) or (rule.min, rule.max, rule.whole) != (None, None, None):
         raise InputError(f"{name!r} is a column of categories, which have no distance or bounds. Give it 0 or any.")
-    return down.size, up.size, 0, n_categories - 1 if n_categories else inf, True, bool(rule.blank)
+    return down.size, up.size, -1, n_categories - 1 if n_categories else inf, True, bool(rule.blank)
 
 
-def read_threat_file(path: Path) -> dict[str, Any]:
+def _overlaid(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
+    replaced = ("epsilon", "down", "up") if new.keys() & {"down", "up"} else ()
+    return {key: value for key, value in old.items() if key not in replaced} | dict(new)
+
+
+def _read_file(path: Path) -> dict[str, Any]:
     """Every value stays text: YAML would read `+0.5` as a number, and lose its direction."""
     settings = parse_yaml(read_small_file(path), str(path), as_text=True)
-    if not isinstance(settings, dict):
-        raise InputError(f"{path} is no threat model. It needs lines such as `epsilon: 5%`.")
-    return settings
+    if not isinstance(settings, dict) or not isinstance(settings.get("columns") or {}, dict):
+        raise InputError(f"{path} is no threat model. It needs `epsilon: 5%`, or under `columns:` lines like `age: 2`.")
+    return {str(key): value for key, value in settings.items()}

@@ -13,6 +13,7 @@ from robustcli.errors import InputError, unknown_name
 from robustcli.records.record import Kind, Parameters
 
 GIVEN_BY_THE_JOB = ("epsilon", "random_state")
+_ONLY_IF_SET = ("class_weight", "threshold", "verbose")  # the experiments have no use for them, so no job lists them
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Method:
 
     @property
     def defaults(self) -> Parameters:
-        return {name: self._arguments[name] for name in self.parameter_names}
+        return {name: self._arguments[name] for name in self.parameter_names if name not in _ONLY_IF_SET}
 
     @property
     def parameter_names(self) -> list[str]:

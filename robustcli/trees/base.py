@@ -1,31 +1,47 @@
 """What our tree classifiers share: checking input once, at the top, and predicting from the common format."""
 
+import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from numbers import Integral, Real
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval
+from sklearn.utils import Tags, assert_all_finite, check_random_state
+from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
 from robustcli.errors import InputError
+from robustcli.model import coding
 from robustcli.model.arrays import Floats, Ints, as_table
-from robustcli.model.ensemble import Ensemble, evaluate
-from robustcli.model.threat import Epsilon, Threat, column_names, make_threat
+from robustcli.model.ensemble import LEAF, Ensemble, evaluate
+from robustcli.model.link import SHARES, Link
+from robustcli.model.model import Model
+from robustcli.model.threat import Epsilon, Threat, check_limits, column_names, make_threat, ranges_of
+from robustcli.names import find_name
+from robustcli.trees.encoding import encode
 
 RandomState = int | np.random.RandomState | None
+ClassWeight = dict[Any, float] | Literal["balanced"] | None
 COUNT = Interval(Integral, 1, None, closed="left")
 MAX_CLASSES = 1000
 _MAX_COPIES = 2**31
 Member = TypeVar("Member", bound="TreeClassifier")
+CONSTANT = (
+    "The model is a constant: under this threat no split did better than always giving one class. "
+    "Lower epsilon, or give a rare class more weight."
+)
+
+
+class ConstantModelWarning(UserWarning):
+    """Such a model is trivially robust on one class, and useless."""
 
 
 class TrainingSet(NamedTuple):
-    """Checked training rows. Row `i` weighs `copies[i] * shares[i]`."""
+    """Checked training rows, as finite numbers with plain boxes. Row `i` weighs `copies[i] * shares[i]`."""
 
     X: Floats
     labels: Ints  # indices into `classes_`
@@ -53,43 +69,69 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):
     """A robust classifier whose fitted trees are `ensemble_`."""
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
-        "epsilon": [Interval(Real, 0, None, closed="left"), "array-like", Mapping],
+        "epsilon": [Interval(Real, 0, None, closed="left"), "array-like", Mapping, HasMethods("resolve")],
         "max_depth": [COUNT, None],
         "min_samples_split": [Interval(Integral, 2, None, closed="left")],
         "min_samples_leaf": [COUNT],
+        "class_weight": [dict, StrOptions({"balanced"}), None],
+        "threshold": [Interval(Real, 0, 1, closed="neither"), None],
         "random_state": ["random_state"],
     }
+    _link: ClassVar[Link] = SHARES
+    _takes_an_attacker: ClassVar[bool] = False  # can it train against one who moves only some classes?
     epsilon: Epsilon
     random_state: RandomState
     ensemble_: Ensemble
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "ensemble_")
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Return each row's class. A tie goes to the first of `classes_`."""
-        labels = self._evaluate(X)[1]
+        labels = evaluate(self._as_model().trees, self._rows(X))[1]
         return self.classes_[labels]
 
     def predict_proba(self, X: ArrayLike) -> Floats:
-        """Return each class's share of the vote, (n_rows, n_classes). These are not calibrated probabilities."""
-        scores = self._evaluate(X)[0]
-        return scores / scores.sum(axis=1, keepdims=True)
+        """Return each class's share of the vote, or what its score implies. Neither is a calibrated probability."""
+        model = self._as_model()
+        return model.link.probabilities(evaluate(model.trees, self._rows(X))[0])
 
     def _evaluate(self, X: ArrayLike) -> tuple[Floats, Ints]:
+        rows = self._rows(X)
+        return evaluate(self.ensemble_, rows)
+
+    def _rows(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)
-        return evaluate(self.ensemble_, as_table(validate_data(self, X, dtype=np.float64, reset=False)))
+        if getattr(self, "categories_", None):
+            return self._as_model().encode(X)
+        return as_table(validate_data(self, X, dtype=np.float64, reset=False, ensure_all_finite="allow-nan"))
+
+    def _as_model(self) -> Model:
+        check_is_fitted(self)
+        threshold = getattr(self, "threshold_", None)
+        model = Model(
+            trees=self.ensemble_,
+            classes=np.asarray(self.classes_),
+            n_features=self.n_features_in_,
+            columns=tuple(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None,
+            categories=getattr(self, "categories_", {}),
+            link=replace(self._link, odds=threshold / (1 - threshold)) if threshold else self._link,
+            threat=getattr(self, "threat_", None),
+            ranges=getattr(self, "ranges_", None),
+            origin=type(self).__name__.removesuffix("Classifier"),
+        )
+        return model.at_threshold(threshold) if threshold else model
 
     def _training_set(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) -> TrainingSet:
         self.__dict__.pop("ensemble_", None)  # a fit that fails must not leave old trees beside new columns
         self._validate_params()
-        table, targets = validate_data(self, X, y, dtype=np.float64)
-        if targets.dtype.kind not in "biu":
-            check_classification_targets(targets)
-        self.classes_, labels = np.unique(targets, return_inverse=True)
-        if len(self.classes_) > MAX_CLASSES:
-            raise InputError(f"y has {len(self.classes_)} classes; the limit is {MAX_CLASSES}. Is it a class label?")
-        threat = make_threat(self.epsilon, table.shape[1], column_names(X))
+        table, labels, has_missing = self._read(X, y)
+        self.threat_ = self._threat(table, column_names(X))
         copies, shares = np.ones(len(labels), np.int64), np.ones(len(labels))
         if sample_weight is not None:
             weights = _check_sample_weight(sample_weight, table, dtype=np.float64, ensure_non_negative=True)
@@ -103,7 +145,69 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):
                 copies = weights.astype(np.int64)
             else:
                 shares = weights / weights.max()
-        return TrainingSet(as_table(table), labels, copies, shares, threat)
+        shares = shares * self._class_shares(np.bincount(labels, copies * shares, len(self.classes_)))[labels]
+        table, threat, self._encoding = encode(
+            as_table(table), labels, copies, self.threat_, self.categories_, has_missing=has_missing
+        )
+        return TrainingSet(table, labels, copies, shares, threat)
+
+    def _read(self, X: Any, y: ArrayLike) -> tuple[Floats, Ints, bool]:
+        """Note the columns and classes. Return the coded table, class indices, and whether any cell is empty."""
+        self.categories_ = coding.find_categories(X)
+        if self.categories_:
+            coded = coding.encode(X, X.shape[1], None, self.categories_, allows_missing=True)
+            X = type(X)(coded, columns=X.columns, copy=False)
+        table, targets = validate_data(self, X, y, dtype=np.float64, ensure_all_finite=False)
+        with np.errstate(over="ignore", invalid="ignore"):
+            has_missing = not np.isfinite(table.sum())  # one pass clears most tables
+        if has_missing:
+            assert_all_finite(table, allow_nan=True, input_name="X")
+        if targets.dtype.kind not in "biu":
+            check_classification_targets(targets)
+        self.classes_, labels = np.unique(targets, return_inverse=True)
+        if len(self.classes_) > MAX_CLASSES:
+            raise InputError(f"y has {len(self.classes_)} classes; the limit is {MAX_CLASSES}. Is it a class label?")
+        return table, labels, has_missing and bool(np.isnan(table).any())
+
+    def _threat(self, table: Floats, names: list[Any] | None) -> Threat:
+        self.ranges_ = ranges_of(table) if hasattr(self.epsilon, "resolve") else None
+        known = {"categories": self.categories_, "classes": self.classes_.tolist(), "ranges": self.ranges_}
+        threat = make_threat(self.epsilon, table.shape[1], names, **known)
+        check_limits(threat, table, names)
+        if not (threat.movers.all() or self._takes_an_attacker):
+            raise InputError(
+                f"{type(self).__name__} cannot train against an attacker who moves only some classes. "
+                "Leave `attacker` out, or use FPRDT, PRAdaBoost or BoxBoost."
+            )
+        return threat
+
+    def _class_shares(self, sizes: np.ndarray) -> Floats:
+        """Each class's weight, at most 1. At a threshold t, errors on the two classes cost t and 1 - t."""
+        given, weights = getattr(self, "class_weight", None), np.ones(len(sizes))
+        if isinstance(given, str):
+            weights = 1 / np.where(sizes > 0, sizes, sizes.max())
+        elif given:
+            classes = self.classes_.tolist()
+            for label, weight in given.items():
+                if not (isinstance(weight, Real) and 0 < float(weight) < np.inf):
+                    raise InputError(f"The class weight of {label!r} must be a positive number; got {weight!r}.")
+                weights[classes.index(find_name("class", label, classes))] = weight
+        self.threshold_ = getattr(self, "threshold", None)
+        if self.threshold_:
+            if len(sizes) != 2:
+                raise InputError(f"A threshold needs two classes, and y has {len(sizes)}. Use class weights instead.")
+            weights = weights * [self.threshold_, 1 - self.threshold_]
+        return weights / weights.max()
+
+    def _set_tree(self, tree: Ensemble) -> Self:
+        """Keep trees that were grown on the `TrainingSet`."""
+        self.ensemble_ = self._encoding.restore(tree)
+        return self
+
+    def _warn_if_constant(self) -> Self:
+        if len(self.classes_) > 1 and (self.ensemble_.nodes["feature"] == LEAF).all():
+            warnings.warn(CONSTANT, ConstantModelWarning, stacklevel=3)
+        return self
 
     def _shared_with(self, kind: type[Member]) -> Member:
         """Return an estimator of another kind with those of our parameters that it has."""
@@ -111,7 +215,7 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):
 
     def _as_member(self, member: Member) -> Member:
         """Tell one of an ensemble's trees the classes and columns that it is fitted on."""
-        for name in ("classes_", "n_features_in_", "feature_names_in_"):
+        for name in ("classes_", "n_features_in_", "feature_names_in_", "categories_", "threat_", "_encoding"):
             if hasattr(self, name):
                 setattr(member, name, getattr(self, name))
         return member

@@ -42,13 +42,15 @@ class Encoding(NamedTuple):
         if self.features is None:
             nodes["missing_left"] = self.typical[nodes["feature"]] <= nodes["threshold"]
             return tree._replace(nodes=nodes)
-        sets = []
+        sets: list[np.ndarray] = []
         for at in np.flatnonzero(nodes["feature"] != LEAF):
             node, typical = nodes[at], self.typical[nodes["feature"][at]]
             feature, threshold = self.features[node["feature"]], node["threshold"]
             node["feature"] = feature.source
             node["missing_left"] = feature.missing < 0 if feature.missing else typical <= threshold
-            if (feature.missing < 0 and threshold < feature.beyond) or (feature.missing > 0 and threshold >= feature.beyond):
+            if (feature.missing < 0 and threshold < feature.beyond) or (
+                feature.missing > 0 and threshold >= feature.beyond
+            ):
                 node["threshold"] = feature.missing * np.inf
             if feature.ranks is not None:
                 left = feature.ranks <= node["threshold"]
@@ -61,7 +63,7 @@ class Encoding(NamedTuple):
 
 
 def encode(
-    X: Floats, labels: Ints, threat: Threat, categories: Mapping[int, Sequence[Any]], *, has_missing: bool
+    X: Floats, labels: Ints, copies: Ints, threat: Threat, categories: Mapping[int, Sequence[Any]], *, has_missing: bool
 ) -> tuple[Floats, Threat, Encoding]:
     """Return the growers' table, their threat, and the way back.
 
@@ -77,7 +79,7 @@ def encode(
             forms = [(_Feature(source, down[source], up[source]), values)]
         elif down[source] == 0:
             codes = np.where(np.isnan(values), -1, values).astype(np.int64)
-            rankings = _rankings(codes, labels, len(categories[source]))
+            rankings = _rankings(codes, labels, copies, len(categories[source]))
             forms = [(_Feature(source, 0.0, 0.0, r), np.where(codes < 0, np.nan, r[codes])) for r in rankings]
         else:  # the attacker picks it, so it tells nothing
             forms = [(_Feature(source, 0.0, 0.0), np.zeros(len(X)))]
@@ -98,13 +100,13 @@ def _typical(X: Floats) -> Floats:
     return np.sort(sample, axis=0)[len(sample) // 2]
 
 
-def _rankings(codes: Ints, labels: Ints, n_categories: int) -> Iterator[Floats]:
+def _rankings(codes: Ints, labels: Ints, copies: Ints, n_categories: int) -> Iterator[Floats]:
     """Rank the categories by each class's share of their rows. With two classes, one ranking is the other reversed."""
-    sizes, seen = np.bincount(labels), codes >= 0
-    counts = np.bincount(codes[seen], minlength=n_categories + 1)
+    sizes, seen = np.bincount(labels, copies), codes >= 0
+    counts = np.bincount(codes[seen], copies[seen], n_categories + 1)
     for label in np.argsort(-sizes, kind="stable")[: _MOST_RANKINGS if len(sizes) > 2 else 1]:
-        hits = np.bincount(codes[seen & (labels == label)], minlength=n_categories + 1)
-        shares = (hits + _PRIOR_ROWS * sizes[label] / len(labels)) / (counts + _PRIOR_ROWS)
+        hits = np.bincount(codes[seen], (copies * (labels == label))[seen], n_categories + 1)
+        shares = (hits + _PRIOR_ROWS * sizes[label] / sizes.sum()) / (counts + _PRIOR_ROWS)
         yield np.argsort(np.argsort(shares, kind="stable")).astype(np.float64)
 
 

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils._param_validation import StrOptions
 
 from robustcli.model.threat import Epsilon
-from robustcli.trees.base import RandomState, TrainingSet, TreeClassifier, whole_weights
+from robustcli.trees.base import ClassWeight, RandomState, TrainingSet, TreeClassifier, whole_weights
 from robustcli.trees.grower import Grower, Grown, Limits
 from robustcli.trees.support import NO_LIMIT
 
@@ -18,7 +18,7 @@ class FPRDTClassifier(TreeClassifier):
 
     Parameters
     ----------
-    epsilon : number, array of shape (n_features,) or (n_features, 2), or mapping by column name
+    epsilon : number, array of shape (n_features,) or (n_features, 2), mapping by column name, or ThreatModel
         How far the attacker may move each feature, in the units of X. A pair is (down, up).
     growth : {"breadth-first", "depth-first"}
         Breadth first returns to a leaf whenever a split elsewhere changes its live rows. Depth first does not.
@@ -28,6 +28,10 @@ class FPRDTClassifier(TreeClassifier):
         The fewest live rows, those that no other leaf has lost, in a leaf that is split.
     min_samples_leaf : int
         The fewest rows that can reach each child. If the best split has fewer, the leaf stays.
+    class_weight : mapping by class, "balanced" or None
+        How much an error on each class costs.
+    threshold : float or None
+        The probability of the second of two classes from which it is predicted. Training weighs errors to match.
     random_state : int, RandomState or None
         Decides between equally good features.
 
@@ -43,6 +47,7 @@ class FPRDTClassifier(TreeClassifier):
         **TreeClassifier._parameter_constraints,
         "growth": [StrOptions({"breadth-first", "depth-first"})],
     }
+    _takes_an_attacker = True
 
     def __init__(
         self,
@@ -52,6 +57,8 @@ class FPRDTClassifier(TreeClassifier):
         max_depth: int | None = None,
         min_samples_split: int = 10,
         min_samples_leaf: int = 5,
+        class_weight: ClassWeight = None,
+        threshold: float | None = None,
         random_state: RandomState = None,
     ) -> None:
         self.epsilon = epsilon
@@ -59,15 +66,16 @@ class FPRDTClassifier(TreeClassifier):
         self.max_depth = max_depth
         self.min_samples_split = min_samples_split
         self.min_samples_leaf = min_samples_leaf
+        self.class_weight = class_weight
+        self.threshold = threshold
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Grow the tree. Sample weights that are all whole numbers stand for repeated rows, also in the size limits."""
         data = self._training_set(X, y, sample_weight)
         weights = whole_weights(data.copies, data.shares)
-        return self._keep(
-            self._grower(data, len(self.classes_)).grow(weights, data.copies, data.majority(), self._seed())
-        )
+        grown = self._grower(data, len(self.classes_)).grow(weights, data.copies, data.majority(), self._seed())
+        return self._keep(grown)._warn_if_constant()
 
     def _grower(self, data: TrainingSet, n_classes: int) -> Grower:
         sizes = (self.max_depth or NO_LIMIT, self.min_samples_split, self.min_samples_leaf)
@@ -77,5 +85,5 @@ class FPRDTClassifier(TreeClassifier):
         )
 
     def _keep(self, grown: Grown) -> Self:
-        self.ensemble_, self.training_errors_ = grown.tree, grown.errors
-        return self
+        self.training_errors_ = grown.errors
+        return self._set_tree(grown.tree)

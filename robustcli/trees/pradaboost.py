@@ -12,7 +12,7 @@ from sklearn.utils._param_validation import StrOptions
 from robustcli.model.arrays import Floats
 from robustcli.model.ensemble import add_trees
 from robustcli.model.threat import Epsilon
-from robustcli.trees.base import COUNT, RandomState, TrainingSet, TreeClassifier, majority, whole_weights
+from robustcli.trees.base import COUNT, ClassWeight, RandomState, TrainingSet, TreeClassifier, majority, whole_weights
 from robustcli.trees.fprdt import FPRDTClassifier, Growth
 from robustcli.trees.grower import Grower, Grown
 
@@ -66,7 +66,7 @@ class PRAdaBoostClassifier(TreeClassifier):
 
     Parameters
     ----------
-    epsilon, growth, max_depth, min_samples_split, min_samples_leaf, random_state
+    epsilon, growth, max_depth, min_samples_split, min_samples_leaf, class_weight, threshold, random_state
         As for `FPRDTClassifier`, but growth is depth first by default.
     n_estimators : int
         The most rounds. Boosting stops early at a tree with no error, or one with an error of 1/2 or more.
@@ -95,6 +95,7 @@ class PRAdaBoostClassifier(TreeClassifier):
         "n_estimators": [COUNT],
         "sampling": [StrOptions({"reweight", "resample"})],
     }
+    _takes_an_attacker = True
 
     def __init__(
         self,
@@ -106,6 +107,8 @@ class PRAdaBoostClassifier(TreeClassifier):
         max_depth: int | None = None,
         min_samples_split: int = 10,
         min_samples_leaf: int = 5,
+        class_weight: ClassWeight = None,
+        threshold: float | None = None,
         random_state: RandomState = None,
     ) -> None:
         self.epsilon = epsilon
@@ -115,6 +118,8 @@ class PRAdaBoostClassifier(TreeClassifier):
         self.max_depth = max_depth
         self.min_samples_split = min_samples_split
         self.min_samples_leaf = min_samples_leaf
+        self.class_weight = class_weight
+        self.threshold = threshold
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
@@ -135,7 +140,7 @@ class PRAdaBoostClassifier(TreeClassifier):
         self.estimator_weights_, self.estimator_errors_, shrinkages, self.training_errors_ = np.array(history).T.copy()
         self.training_bounds_ = np.cumprod(shrinkages)
         self.ensemble_ = add_trees([member.ensemble_ for member in self.estimators_], self.estimator_weights_)
-        return self
+        return self._warn_if_constant()
 
     def decision_function(self, X: ArrayLike) -> Floats:
         """Return Σ α_t h_t(x) with h = ±1 for two classes; otherwise each class's votes, (n_rows, n_classes)."""

@@ -10,8 +10,8 @@ from robustcli.model.ensemble import LEAF, Ensemble
 from robustcli.model.importers import to_ensemble
 from robustcli.model.threat import Epsilon, make_threat
 from robustcli.verification import DEFAULT_BUDGET
+from robustcli.verification.decide import decide
 from robustcli.verification.duel import BROKEN, OPEN
-from robustcli.verification.verify import decide
 
 
 class ErrorCurve(NamedTuple):
@@ -30,7 +30,7 @@ def error_curve(
     """Verify the model's early forms on its training rows, at up to `max_steps` sizes, the first and last included."""
     ensemble, table = to_ensemble(model), as_table(X)
     labels = (np.asarray(y)[:, None] == model.classes_).argmax(axis=1)
-    threat = make_threat(epsilon, table.shape[1], getattr(model, "feature_names_in_", None))
+    threat = make_threat(epsilon, table.shape[1], getattr(model, "feature_names_in_", None), classes=model.classes_)
     by_round = hasattr(model, "estimators_") or len(ensemble.roots) > 1
     steps = spread(1, len(ensemble.roots), max_steps) if by_round else spread(0, len(_splits(ensemble)), max_steps)
     shorten = first_trees if by_round else first_splits

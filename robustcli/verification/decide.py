@@ -129,14 +129,16 @@ class _Branching:
         nodes, sets = self._model.nodes[self._model.nodes["feature"] == feature], self._model.category_sets
         codes = np.r_[np.arange(min(sets.shape[1], threat.ceiling[feature]) + 1, dtype=int), UNSEEN]
         padded = np.pad(sets[nodes["category_set"]], ((0, 0), (0, 1)))
-        left = np.where((nodes["category_set"] == NUMERIC)[:, None], codes <= nodes["threshold"][:, None], padded[:, codes])
+        left = np.where(
+            (nodes["category_set"] == NUMERIC)[:, None], codes <= nodes["threshold"][:, None], padded[:, codes]
+        )
         return codes[np.sort(np.unique(left, axis=1, return_index=True)[1])].tolist()
 
     def _surely_robust(self, case: _Case, choices: list[int]) -> np.ndarray:
         """Prove rows against a stronger attacker, who needs no branching.
 
         Each distinct split on a category becomes a feature of its own, free to go either way. A number that may be
-        emptied becomes two, for the splits that send an empty cell left and for the others, each unlimited on that side.
+        emptied becomes two, for the splits that send an empty cell left and for the others, each open on that side.
         """
         nodes, threat = self._model.nodes.copy(), case.threat
         splits = np.flatnonzero(np.isin(nodes["feature"], choices))

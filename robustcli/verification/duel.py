@@ -12,6 +12,7 @@ from robustcli.model.threat import Threat
 ROBUST, BROKEN, OPEN = 0, 1, 2
 ROUNDING = 2.0**-52
 _FLOAT32_ROUNDING = 2.0**-23
+_SOFTMAX_BLUR = 2.0**-21
 _GRID = 2.0**-20
 
 
@@ -83,7 +84,7 @@ def make_duel(model: Ensemble, own: int, rival: int) -> Duel:
     # sums are exact and ties are common, so the tie rule settles them at once.
     safe = 4 * (len(model.roots) + 4) * ROUNDING * scale
     if model.float32_sums:
-        safe += len(model.roots) * _FLOAT32_ROUNDING * scale
+        safe += len(model.roots) * _FLOAT32_ROUNDING * scale + _SOFTMAX_BLUR
     elif on_grid and scale < 2**24:
         safe = -_GRID / 2 if (own > rival) == model.last_wins_ties else _GRID / 2
     base = model.base[own] - model.base[rival] + (handicap if own < rival else -handicap)
@@ -157,7 +158,11 @@ def nearest_point(box: Box) -> None:
 def fools(model: Ensemble, box: Box, own: int) -> bool:
     """Ask the predictor whether `box.point` is misclassified. No attack counts without this."""
     score_rows(model, box.point, box.scores)
-    return winner(model, box.scores[0]) != own
+    scores, blurred = box.scores[0], False
+    if model.float32_sums and len(scores) > 2:  # XGBoost's softmax may round a lead this small to a tie
+        for rival in range(own):
+            blurred |= scores[own] - scores[rival] < _SOFTMAX_BLUR
+    return blurred or winner(model, scores) != own
 
 
 @inner

@@ -33,13 +33,19 @@ class Radii(NamedTuple):
         return (len(proved) - np.searchsorted(proved, multiples)) / len(self.lower)
 
 
-def find_radii(model: Ensemble, X: Floats, labels: Ints, threat: Threat, budget: int) -> Radii:
-    """Bisect all rows at once. Every other step tries just under the best attack, which ends the search if it fails."""
+def find_radii(
+    model: Ensemble, X: Floats, labels: Ints, threat: Threat, budget: int, verdicts: Ints, attacks: Floats
+) -> Radii:
+    """Bisect all rows at once, from their verdicts at epsilon itself.
+
+    Every other step tries just under the best attack, which ends the search if it proves the row robust.
+    """
     lower, upper, adversarial = np.zeros(len(X)), np.full(len(X), np.inf), np.full(X.shape, np.nan)
     unknown_from = np.full(len(X), np.inf)  # the least multiple that was left undecided
     rows, trials = np.arange(len(X)), np.ones(len(X))
     for step in range(_MOST_STEPS):
-        verdicts, attacks, _ = decide(model, as_table(X[rows]), labels[rows], threat, budget, trials)
+        if step:
+            verdicts, attacks, _ = decide(model, as_table(X[rows]), labels[rows], threat, budget, trials)
         proved, broken, undecided = (verdicts == verdict for verdict in (ROBUST, BROKEN, OPEN))
         lower[rows[proved]] = np.where(trials[proved] < _UNLIMITED, trials[proved], np.inf)
         upper[rows[broken]] = np.minimum(trials[broken], _needed(X[rows[broken]], attacks[broken], threat))

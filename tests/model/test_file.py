@@ -143,6 +143,8 @@ def test_a_file_that_is_cut_short(kind, texts, tmp_path):
         ("xgboost", '"left_children":[', "99", "not a node"),
         ("xgboost", '"left_children":[', "1,1", "length"),
         ("xgboost", '"split_indices":[', "3", "a feature of X"),
+        ("xgboost", '"size_leaf_vector":"', "-1", "vectors"),
+        ("xgboost", '"default_left":[', "2", "0 or 1"),
         ("xgboost", '"tree_info":[', "1", "class"),
         ("xgboost", '"categories":[', "2000000000", "out of range"),
         ("xgboost", '"num_class":"', "2000000000", "num_class"),
@@ -158,6 +160,7 @@ def test_damage_is_named(kind, key, value, cause, texts, tmp_path):
     assert cause in refusal(tmp_path / "model", damaged)
 
 
+@pytest.mark.filterwarnings("ignore:.*saved before XGBoost")
 @pytest.mark.parametrize("kind", ["ours", "xgboost", "lightgbm"])
 def test_any_wrong_number_is_refused_or_harmless(kind, texts, tmp_path):
     rng, text = np.random.default_rng(0), texts[kind]

@@ -26,8 +26,8 @@ from robustcli.model.file import load_model, save_model
 from robustcli.model.importers import to_model
 from robustcli.model.importers.probe import confirmed, probe_rows
 from robustcli.model.threat import plain_threat
+from robustcli.verification.decide import decide
 from robustcli.verification.duel import BROKEN, ROBUST
-from robustcli.verification.verify import decide
 from tests.oracles import robust_by_enumeration, splits_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:X does not have valid feature names")

@@ -8,8 +8,8 @@ from robustcli.errors import InputError
 from robustcli.model.arrays import as_table
 from robustcli.model.ensemble import LEAF, NODE, NUMERIC, Ensemble, evaluate
 from robustcli.model.threat import plain_threat
+from robustcli.verification.decide import decide
 from robustcli.verification.duel import BROKEN, OPEN, ROBUST
-from robustcli.verification.verify import decide
 from tests.oracles import robust_by_enumeration, splits_of
 
 N_FEATURES, CATEGORY = 5, 4
@@ -74,7 +74,7 @@ def random_case(seed):
     X[rng.random(X.shape) < 0.05] = np.nan
     y = np.where(rng.random(len(X)) < 0.9, plain_predict(model, X), 0)
     down, up = rng.choice([0, 0.5, 1, 2, 3], size=(2, N_FEATURES)) * (np.arange(N_FEATURES) != CATEGORY)
-    return model, as_table(X), y, plain_threat(down, up)
+    return model, as_table(X), y, plain_threat(down, up, len(model.base))
 
 
 @pytest.mark.parametrize("seed", range(200))

@@ -12,7 +12,7 @@ from robustcli.model.ensemble import LEAF, NODE, NUMERIC, Ensemble
 FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
-def float32_cut(threshold: Floats) -> Floats:
+def float32_cut(threshold: np.ndarray) -> Floats:
     """Return the largest float64 `z` with `float32(z) <= threshold`, which is how scikit-learn compares."""
     nearest = threshold.astype(np.float32)
     with np.errstate(over="ignore"):

@@ -181,7 +181,7 @@ def _trees(learner: dict[str, Any], base: Floats) -> Ensemble:
     documents, outputs = forest["trees"], _integers(forest["tree_info"])
     if not documents:
         raise refusal(_NAME, "it is not fitted, and has no trees", "Train it for at least one round")
-    if any(int(tree["tree_param"]["size_leaf_vector"]) > 1 for tree in documents):
+    if any(tree["tree_param"]["size_leaf_vector"] not in ("0", "1") for tree in documents):
         raise refusal(_NAME, "its leaves hold vectors", "Use multi_strategy='one_output_per_tree'")
     sizes = [int(tree["tree_param"]["num_nodes"]) for tree in documents]
     for index, (tree, size) in enumerate(zip(documents, sizes, strict=True)):
@@ -202,9 +202,11 @@ def _trees(learner: dict[str, Any], base: Floats) -> Ensemble:
     above = np.delete(np.column_stack([_integers(parents), np.repeat(sizes, sizes)]), first_nodes(sizes), axis=0)
     if ((above[:, 0] < 0) | (above[:, 0] >= above[:, 1])).any() or (children[1][is_leaf] != -1).any():
         raise ValueError("a parent or a child is not a node of its tree")
-    nodes = make_nodes(sizes, is_leaf, _integers(features), _below(numbers), *children, _integers(missing_left))
+    if not set(missing_left) <= {0, 1}:
+        raise ValueError("default_left must be 0 or 1")
+    nodes = make_nodes(sizes, is_leaf, _integers(features), _below(numbers), *children, missing_left)
     if (weights := learner["gradient_booster"].get("weight_drop")) is not None:
-        # In dart, XGBClassifier.predict adds the base to each tree and takes it off again, in float32.
+        # In dart, XGBoost adds the base to each tree and takes it off again, in float32.
         start = np.repeat(base.astype(np.float32)[outputs], sizes)
         numbers = (np.where(is_leaf, numbers, 0) + start - start) * np.repeat(np.array(weights, np.float32), sizes)
     trees = boosted(nodes, sizes, numbers.astype(np.float64), outputs, base)
@@ -217,7 +219,9 @@ def _category_splits(documents: list[dict[str, Any]], trees: Ensemble) -> tuple[
     for tree, root in zip(documents, trees.roots.tolist(), strict=True):
         size = len(tree["parents"])
         kinds, listed = tree.get("split_type", [0] * size), tree.get("categories_nodes", [])
-        if len(kinds) != size or listed != ([at for at, kind in enumerate(kinds) if kind] if any(kinds) else []):
+        if len(kinds) != size or not set(kinds) <= {0, 1}:
+            raise ValueError("each node needs a split_type of 0 or 1")
+        if listed != ([at for at, kind in enumerate(kinds) if kind == 1] if any(kinds) else []):
             raise ValueError("categories_nodes must list the splits on categories")
         if not listed:
             continue

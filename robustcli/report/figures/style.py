@@ -16,7 +16,7 @@ from robustcli.records.manifest import Manifest
 
 GREY = "#555555"
 # Okabe and Ito's colours, with a darker yellow. There is one marker more, so that no pair recurs soon.
-_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#8C7A00")
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#8C7A00")
 _PANELS_ACROSS = 3
 _MARKERS = "osDvPX<>*"
 _SETTINGS = {
@@ -62,17 +62,23 @@ def house_style() -> Iterator[None]:
 def look(manifest: Manifest, column: str) -> dict[str, Any]:
     """A method's colour and marker, the same in every figure of a folder."""
     index = list(manifest.columns).index(column)
-    return {"color": _COLOURS[index % len(_COLOURS)], "marker": _MARKERS[index % len(_MARKERS)]}
+    return {"color": COLOURS[index % len(COLOURS)], "marker": _MARKERS[index % len(_MARKERS)]}
 
 
 def add_legend(figure: Figure, manifest: Manifest, columns: Iterable[str], extra: Mapping[str, Any]) -> None:
     """Name the methods, and the `extra` handles, to the right of the panels."""
     shown = set(columns)
     names = [name for name in manifest.columns if name in shown]
-    handles = [*(Line2D([], [], linestyle="", **look(manifest, name)) for name in names), *extra.values()]
+    methods = [(manifest.columns[name].title, Line2D([], [], linestyle="", **look(manifest, name))) for name in names]
+    put_legend(figure, [*methods, *extra.items()])
+
+
+def put_legend(figure: Figure, entries: Iterable[tuple[str, Any]]) -> None:
+    """Label each handle, to the right of the panels."""
+    labels, handles = zip(*entries, strict=True)
     legend = figure.legend(handles, ["-"] * len(handles), loc="outside right center", frameon=False)
     # Set afterwards, as matplotlib may drop a label that starts with an underscore.
-    for text, label in zip(legend.texts, [*(manifest.columns[name].title for name in names), *extra], strict=True):
+    for text, label in zip(legend.texts, labels, strict=True):
         text.set_text(label)
 
 

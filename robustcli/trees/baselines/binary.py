@@ -6,12 +6,12 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import softmax
 from sklearn.utils import Tags
 
 from robustcli.errors import InputError
 from robustcli.model.arrays import Floats
 from robustcli.model.ensemble import add_trees, evaluate, single_tree
+from robustcli.model.link import LOGISTIC
 from robustcli.trees.base import TrainingSet, TreeClassifier
 from robustcli.trees.baselines.growth import Sapling
 
@@ -37,8 +37,7 @@ class BinaryClassifier(TreeClassifier):
         return np.column_stack([1 - values, values])
 
     def _keep(self, tree: Sapling) -> Self:
-        self.ensemble_ = single_tree(tree.nodes, self._scores(tree.values))
-        return self
+        return self._set_tree(single_tree(tree.nodes, self._scores(tree.values)))
 
     def _keep_all(self, template: "BinaryClassifier", trees: Sequence[Sapling], divisor: int = 1) -> Self:
         template = self._as_member(template)
@@ -50,15 +49,11 @@ class BinaryClassifier(TreeClassifier):
 class ScoringClassifier(BinaryClassifier):
     """One whose leaves add up to a score, positive for class 1."""
 
-    _log_odds_per_score = 1.0
+    _link = LOGISTIC
 
     def decision_function(self, X: ArrayLike) -> Floats:
         """Return the score of each row. Above 0 it is of the second class."""
         return self._evaluate(X)[0][:, 1]
-
-    def predict_proba(self, X: ArrayLike) -> Floats:
-        """Return the probabilities that the training loss implies, (n_rows, 2)."""
-        return softmax(self._log_odds_per_score * self._evaluate(X)[0], axis=1)
 
     def _scores(self, values: Floats) -> Floats:
         return np.column_stack([np.zeros(len(values)), values])

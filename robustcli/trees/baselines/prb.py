@@ -12,6 +12,7 @@ from sklearn.utils._param_validation import Interval
 from robustcli.compiled import kernel
 from robustcli.model.arrays import Floats, Ints, Records
 from robustcli.model.ensemble import LEAF
+from robustcli.model.link import Link
 from robustcli.model.threat import Epsilon, Threat
 from robustcli.trees.base import COUNT, RandomState, TrainingSet, TreeClassifier
 from robustcli.trees.baselines import exponential
@@ -49,7 +50,7 @@ class PRBTreeClassifier(ScoringClassifier):
         "learning_rate": [Interval(Real, 0, 1, closed="right")],
         "max_weight": [Interval(Real, 0, 100, closed="right")],
     }
-    _log_odds_per_score = 2.0
+    _link = Link("logistic", 2.0)
 
     def __init__(
         self,

@@ -86,7 +86,7 @@ class MRBoostClassifier(TreeClassifier):
         game: Game = (
             StumpGame(data, n_classes, int(self.max_thresholds))
             if self.max_depth == 1
-            else PointGame(data, n_classes, self._as_member(FPRDTClassifier(self.epsilon, max_depth=self.max_depth)))
+            else PointGame(data, n_classes, FPRDTClassifier(max_depth=self.max_depth))
         )
         capped = self.weighting == "capped"
         self.eta_ = float(self.eta or (CAPPED_ETA if capped else sqrt(2 * game.log_size / self.n_estimators)))
@@ -98,8 +98,6 @@ class MRBoostClassifier(TreeClassifier):
         self.edges_, self.margins_ = audit.edges[:kept], audit.margins[:kept]
         self.guarantees_ = audit.guarantees(self.eta_)[:kept]
         template = self._as_member(self._shared_with(type(self)).set_params(n_estimators=1))
-        self.estimators_ = [copy(template) for _ in range(kept)]
-        for member, tree in zip(self.estimators_, trees, strict=False):
-            member.ensemble_ = tree
-        self.ensemble_ = add_trees(trees[:kept], np.ones(kept))
+        self.estimators_ = [copy(template)._set_tree(tree) for tree in trees[:kept]]
+        self.ensemble_ = add_trees([member.ensemble_ for member in self.estimators_], np.ones(kept))
         return self

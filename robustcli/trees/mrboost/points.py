@@ -11,8 +11,8 @@ from robustcli.model.importers import to_ensemble
 from robustcli.trees.base import TrainingSet, majority, whole_weights
 from robustcli.trees.fprdt import FPRDTClassifier
 from robustcli.trees.mrboost.game import Audit, best_leads, weigh
+from robustcli.verification.decide import decide
 from robustcli.verification.duel import BROKEN, ROBUST
-from robustcli.verification.verify import decide
 
 POINTS_PER_ROW = 8  # beside the row itself; a further one takes the place of the row's safest
 _BUDGET = 20_000  # per row and round: attacks are found early, and proofs are not what is wanted here
@@ -20,7 +20,7 @@ _BUDGET = 20_000  # per row and round: attacks are found early, and proofs are n
 
 class PointGame:
     def __init__(self, data: TrainingSet, n_classes: int, robust: FPRDTClassifier) -> None:
-        """`robust` is a member of the ensemble to be, and sets the depth."""
+        """`robust` sets the depth."""
         self._data, self._robust, self._trees = data, robust, list[Ensemble]()
         self._grower = robust._grower(data, n_classes)
         self._points, self._rows = data.X.copy(), np.arange(len(data.X))
@@ -69,7 +69,7 @@ class PointGame:
         data, shares = self._data, np.zeros(len(self._data.X))
         np.maximum.at(shares, self._rows, weights.sum(axis=1))
         grown = self._grower.grow(whole_weights(data.copies, shares), data.copies, majority(data.labels, shares), seed)
-        return self._robust._keep(grown).ensemble_
+        return grown.tree
 
     def _deepen(self, ensemble: Ensemble, rows: Ints, attacks: Floats) -> tuple[Floats, Floats]:
         """Carry each attack on to the edge of its box, if it is no weaker there. Return the points and their votes."""

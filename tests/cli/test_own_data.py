@@ -1,0 +1,207 @@
+"""`fit`, `predict`, `verify` and `show`, as a user with a table of payments meets them."""
+
+import io
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from robustcli import FPRDTClassifier, export_rules, load_model, verify
+from robustcli.trees.base import ConstantModelWarning
+
+THREAT = "--epsilon amount=-30 --epsilon visits=+2 --bounds amount=0: --whole visits --attacker fraud"
+FIT = "fit pay.csv --target label --method fprdt --out model.json"
+
+
+@pytest.fixture
+def payments(cli):
+    rng = np.random.default_rng(0)
+    fraud = rng.random(600) < 0.2
+    frame = pd.DataFrame(
+        {
+            "customer id": rng.integers(1000, 1200, 600),
+            "day": pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(300, size=600), "D"),
+            "amount": np.exp(rng.normal(3.5 + 1.5 * fraud, 0.8)).round(2),
+            "visits": rng.poisson(6 - 3 * fraud),
+            "age": np.where(rng.random(600) < 0.1 + 0.2 * fraud, np.nan, rng.integers(18, 80, 600)),
+            "country": np.where(fraud & (rng.random(600) < 0.4), "XX", rng.choice(["DE", "NA"], 600)),
+            "label": np.where(fraud, "fraud", "ok"),
+        }
+    )
+    frame.to_csv("pay.csv", index=False)
+    return frame
+
+
+def as_json(ran):
+    assert ran.status == 0, ran.said
+    return json.loads(ran.out)
+
+
+def apply_changes(frame, verdicts):
+    attacked = frame.astype(dict.fromkeys(frame.select_dtypes("number"), float))
+    for row, changes in verdicts["changes"].dropna().items():
+        for column, new in re.findall(r"(\w+): \S+ -> ([^;]+)", changes):
+            attacked.loc[row, column] = float(new)
+    return attacked
+
+
+def test_the_saved_model_is_the_one_scored(cli, payments):
+    payments[:400].to_csv("pay.csv", index=False)
+    payments[400:].to_parquet("test.parquet")
+    ran = cli(f"{FIT} {THREAT} --test-data test.parquet --json")
+    fitted, checked = as_json(ran), as_json(cli("verify model.json test.parquet --target label --json"))
+    assert "Left out customer id" in ran.said
+    assert "Left out day" in ran.said
+    assert {key: fitted[key] for key in checked if key != "passed"} | {"passed": True} == checked
+    assert fitted["majority_accuracy"] == (payments["label"][400:] == "ok").mean()
+    assert fitted["majority_accuracy"] < fitted["robust_accuracy"] <= fitted["ceiling"]
+    assert fitted["frozen"] == ["age", "country"]
+
+
+def test_attacks_obey_the_threat_and_flip_the_prediction(cli, payments):
+    cli(f"{FIT} --epsilon 0")
+    ran = cli(f"verify model.json pay.csv {THREAT} --out rows.csv --keep customer_id --plot curve.png")
+    assert "They change these columns most" in ran.out
+    assert Path("curve.png").read_bytes().startswith(b"\x89PNG")
+    rows = pd.read_csv("rows.csv")
+    assert_array_equal(rows["customer id"], payments["customer id"])
+    attacked, broken = apply_changes(payments, rows), rows["verdict"] == "broken"
+    assert broken.sum() > 10
+    assert (load_model("model.json").predict(attacked)[broken] == "ok").all()
+    assert attacked["amount"].between((payments["amount"] - 30).clip(0), payments["amount"]).all()
+    assert (attacked["visits"] - payments["visits"]).isin([0, 1, 2]).all()
+    assert_array_equal(rows["smallest_radius"] > 1, rows["verdict"] == "robust")
+
+
+def test_predict_matches_columns_by_name(cli, payments):
+    cli(f"{FIT} --epsilon 2%")
+    payments.drop(columns="label").iloc[:, ::-1].rename(columns=str.upper).to_excel("new.xlsx", index=False)
+    rows, model = pd.read_csv(io.StringIO(cli("predict model.json new.xlsx").out)), load_model("model.json")
+    assert_array_equal(rows["prediction"], model.predict(payments))
+    assert_array_equal(rows["stable"], verify(model, payments, rows["prediction"]).robust)
+    assert 0 < rows["stable"].mean() < 1
+
+
+def test_a_threshold_is_about_the_rare_word_and_is_stored(cli, payments):
+    usual = as_json(cli(f"{FIT} {THREAT} --json"))
+    assert "fraud is predicted from a probability of 0.02" in cli(f"{FIT} {THREAT} --threshold 0.02").out
+    low = as_json(cli("verify model.json pay.csv --json"))
+    assert low["threshold"] == 0.02
+    assert low["robust_recall"]["fraud"] > usual["robust_recall"]["fraud"] + 0.1
+
+
+def test_the_gates(cli, payments):
+    cli(f"{FIT} {THREAT}")
+    found = as_json(cli("verify model.json pay.csv --json"))
+    accuracy, recall = found["robust_accuracy"], found["robust_recall"]["fraud"]
+    check = "verify model.json pay.csv --min-robust-accuracy {} --min-robust-recall Fraud={}".format
+    assert [cli(check(accuracy + a, recall + b)).status for a, b in ((0, 0), (1e-9, 0), (0, 1e-9))] == [0, 1, 1]
+
+
+@pytest.mark.parametrize("how", ["--group customer_id", "--time day", "--method groot", "--method random-forest"])
+def test_at_radius_zero_robust_accuracy_is_accuracy(cli, payments, how):
+    found = as_json(cli(f"{FIT} --epsilon 0 {how} --json"))
+    assert found["robust_accuracy"] == found["accuracy"] > 0.8
+
+
+def test_a_radius_that_leaves_only_a_constant_says_so(cli, payments):
+    assert "The model is a constant" in cli(f"{FIT} --epsilon 100% --drop country --drop age").out
+    with pytest.warns(ConstantModelWarning):
+        assert export_rules(FPRDTClassifier(1e9).fit(payments[["amount"]], payments["label"])) == "always: ok\n"
+
+
+def test_a_table_as_a_spreadsheet_saves_it_gives_the_same_model(cli, payments):
+    cli(f"{FIT} --epsilon amount=5 visits=1")
+    clean = load_model("model.json").trees
+    text = payments.rename(columns=lambda name: f" {name.upper()} ").to_csv(index=False, sep=";", decimal=",")
+    Path("pay.csv").write_text("Payments 2024\n\n" + text.replace("\n", "\n\n", 3), "utf-8-sig", newline="\r\n")
+    assert cli(f"{FIT} --epsilon amount=5 visits=1").status == 0
+    assert load_model("model.json").trees.nodes.tolist() == clean.nodes.tolist()
+
+
+@pytest.mark.parametrize("library", ["xgboost", "lightgbm"])
+def test_a_deployed_model_is_audited_at_its_own_cut_off(cli, payments, library):
+    module, X, y = pytest.importorskip(library), payments[["amount", "visits", "age"]], payments["label"] == "fraud"
+    if library == "xgboost":
+        (model := module.XGBClassifier(n_estimators=20, n_jobs=1).fit(X, y)).save_model("theirs.json")
+    else:
+        (model := module.LGBMClassifier(n_estimators=20, n_jobs=1, verbose=-1).fit(X, y)).booster_.save_model(
+            "theirs.json"
+        )
+    command = "verify theirs.json pay.csv --target label --threshold 0.1 --epsilon 5% --classes ok,fraud"
+    assert "--ranges-from" in cli(command).said
+    found = as_json(cli(f"{command} --ranges-from pay.csv --out rows.csv --json"))
+    assert_allclose(found["accuracy"], ((model.predict_proba(X)[:, 1] >= 0.1) == y).mean())
+    rows = pd.read_csv("rows.csv")
+    assert_array_equal((model.predict_proba(apply_changes(X, rows))[:, 1] >= 0.1) == y, rows["verdict"] == "robust")
+
+
+def test_printed_rules_are_the_tree(cli, payments):
+    cli(f"{FIT} --epsilon 1% --drop age")
+    rules = re.findall(r"^if (.*): (\w+)$", cli("show model.json").out, re.M)
+    predicted = pd.Series("", payments.index)
+    for premise, label in rules:
+        query = re.sub(
+            r"is (not )?in \{(.*?)\}", lambda m: f"{m[1] or ''}in {m[2].split(', ')}", premise.replace("*", "")
+        )
+        predicted[payments.eval(query) if "empty" not in query else []] += label
+    assert len(rules) > 2
+    assert_array_equal(predicted, load_model("model.json").predict(payments))
+
+
+def test_two_columns_are_drawn_and_users_text_stays_text(cli, payments):
+    odd = payments[["amount", "visits"]].set_axis(["=cmd|$x^$", "b\x1b[2J"], axis=1)
+    odd.assign(label=payments["label"].replace("fraud", "@sum\x1b[31m")).to_csv("pay.csv", index=False)
+    runs = [f"{FIT} --epsilon 1", "verify model.json pay.csv --regions map.svg --out rows.csv", "show model.json"]
+    for ran in map(cli, [*runs, "predict model.json pay.csv", f"{FIT} --epsilon nothing=1"]):
+        assert "\x1b" not in ran.out + ran.said
+    assert "=cmd|$x^$" in Path("map.svg").read_text()
+    cells = pd.read_csv("rows.csv", dtype=str).stack().dropna()
+    assert cells.str.startswith("'").any()
+    assert not cells.str.match("[=@]").any()
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        (FIT, "--epsilon"),
+        (f"{FIT} --epsilon amout=1", "Did you mean 'amount'"),
+        (f"{FIT} --epsilon=--1", "Cannot read the radius"),
+        (f"{FIT} --epsilon 1 --epsilon 2", "two different"),
+        (f"{FIT} --epsilon country=1", "categories"),
+        (f"{FIT} --attacker fraud", "no radius"),
+        (f"{FIT} --epsilon 1 --threshold 2", "probability"),
+        (f"{FIT} --epsilon 1 --set max_depth=-1", "max_depth"),
+        (f"{FIT} --epsilon 1 --method groot --class-weight balanced", "no class weights"),
+        (f"{FIT} --epsilon 1 --method groot --attacker fraud", "only some classes"),
+        (f"{FIT} --epsilon 1 --out pay.csv", "overwritten"),
+        (f"{FIT} --threat negative.yaml", "negative"),
+        *((FIT.replace("pay", name) + " --epsilon 1", name) for name in ("empty", "single", "infinite", "absent")),
+        ("verify pay.csv pay.csv --target label", "not a model"),
+        ("verify cycle.json pay.csv", "cycle.json"),
+        ("verify short.json pay.csv", "cut short"),
+        ("verify model.json pay.csv --target country", "inputs"),
+        ("verify model.json pay.csv --target day", "--classes"),
+        ("verify model.json pay.csv --min-robust-accuracy 80", "share"),
+        ("verify model.json pay.csv --regions map.png", "two number columns"),
+        ("predict model.json narrow.csv", "'visits'"),
+    ],
+)
+def test_bad_input_is_one_line_and_loses_nothing(cli, payments, command, message):
+    cli(f"{FIT} --epsilon 1")
+    saved_model = Path("model.json").read_text()
+    Path("short.json").write_text(saved_model[:200])
+    Path("cycle.json").write_text(saved_model.replace('"left":[1,', '"left":[0,'))
+    Path("negative.yaml").write_text("down: -1")
+    Path("empty.csv").touch()
+    payments.assign(label="ok").to_csv("single.csv", index=False)
+    payments.replace(payments["amount"][7], np.inf).to_csv("infinite.csv", index=False)
+    payments.drop(columns="visits").to_csv("narrow.csv", index=False)
+    ran = cli(command)
+    assert (ran.status, ran.out) == (2, "")
+    assert message in ran.said.partition("Error: ")[2]
+    assert Path("model.json").read_text() == saved_model
