@@ -1,5 +1,6 @@
 """Where the bundled files are, and how every file is written."""
 
+import errno
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,18 +12,47 @@ _PACKAGE = Path(__file__).parent
 BUNDLED = _PACKAGE / "_bundled" if (_PACKAGE / "_bundled").is_dir() else _PACKAGE.parent
 
 
+class DiskFull(OSError):
+    """A write found no room."""
+
+    def __str__(self) -> str:
+        return f"Cannot write {self.filename}: {self.strerror}. Free some space and run again; nothing saved is lost."
+
+
+@contextmanager
+def explaining_a_full_disk(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) and not isinstance(error, DiskFull):
+            raise DiskFull(error.errno, error.strerror, str(path)) from None
+        raise
+
+
+def scratch_for(path: Path, writer: str) -> Path:
+    """Where `writer`, a random hexadecimal name, keeps the file until it is whole."""
+    return path.with_name(f".partial-{writer[:8]}-{path.name}")
+
+
+def remove_scratch_files(folder: Path) -> None:
+    """Remove what killed writers left in a folder that nobody else is writing to."""
+    for path in folder.glob(f".partial-{'[0-9a-f]' * 8}-*"):
+        path.unlink(missing_ok=True)
+
+
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a scratch path to write to; it replaces `path` only if the block ends without an error."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".partial-{uuid4().hex[:8]}-{path.name}")
-    try:
-        yield scratch
-        with scratch.open("r+b") as written:
-            os.fsync(written.fileno())
-        scratch.replace(path)
-    finally:
-        scratch.unlink(missing_ok=True)
+    scratch = scratch_for(path, uuid4().hex)
+    with explaining_a_full_disk(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield scratch
+            with scratch.open("r+b") as written:
+                os.fsync(written.fileno())
+            scratch.replace(path)
+        finally:
+            scratch.unlink(missing_ok=True)
 
 
 def write_text(path: Path, text: str) -> None:

@@ -1,15 +1,20 @@
 """`robust-boost table`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from robustcli.cli.common import OutputFolder, Reference, Test, stderr
+from robustcli.cli.common import Reference, Test, stderr
 from robustcli.report.options import Format, Significance
+
+OutputFolders = Annotated[
+    list[Path], typer.Argument(metavar="DIR...", help="The output folder of a run, or several to merge.")
+]
 
 
 def table(
-    folder: OutputFolder,
+    folders: OutputFolders,
     form: Annotated[Format, typer.Option("--format", help="How to write the table.")] = Format.TEXT,
     test: Test = Significance.PAIRED,
     reference: Reference = None,
@@ -27,10 +32,10 @@ def table(
     ] = False,
 ) -> None:
     """Print the win/tie/loss table of a finished or unfinished run."""
-    from robustcli.records.folder import Folder
+    from robustcli.records.merge import read_together
     from robustcli.report.render import tabulate
 
-    results = Folder(folder).read()
+    results = read_together(folders)
     tables = tabulate(results, metric=metric, test=test, reference=reference, paper=paper)
     for warning in results.warnings():
         stderr.print(warning)

@@ -1,20 +1,24 @@
 """Reading and writing an output folder."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from time import monotonic
 
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
 from robustcli.errors import InputError
-from robustcli.files import write_text
+from robustcli.files import atomic, explaining_a_full_disk, remove_scratch_files, write_text
 from robustcli.records.manifest import Cell, Manifest
 from robustcli.records.record import FORMAT, Record
 from robustcli.records.results_csv import to_results_csv
 
 MANIFEST, RECORDS, RESULTS = "manifest.json", "records.jsonl", "results.csv"
+DAMAGED, CHECKPOINTS = "records-damaged.txt", "checkpoints"
+_SECONDS_BETWEEN_SYNCS = 1.0
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,7 @@ class Results:
     records: dict[str, Record]
     left_out: int = 0  # jobs on disk that the manifest does not ask for
     damaged: int = 0  # lines that could not be read
+    disputed: int = 0  # jobs that several folders finished with different scores
 
     def of(self, cell: Cell) -> list[Record]:
         """The records of one cell, in order of repeat and fold. Timeouts under a lower limit do not count."""
@@ -44,6 +49,8 @@ class Results:
             )
         if self.damaged:
             yield f"{self.damaged} damaged line(s) of {RECORDS} are ignored."
+        if self.disputed:
+            yield f"{self.disputed} job(s) have other scores in another folder. The first folder that has each counts."
 
 
 class _Versioned(BaseModel):
@@ -102,33 +109,56 @@ class Folder:
         if manifest is None:
             raise InputError(f"There is no {MANIFEST} in {self.path}. Name the output folder of `robust-boost run`.")
         saved, damaged = {}, 0
-        for line in self._whole_lines().splitlines():
-            try:
-                _refuse_other_formats(line, self.path / RECORDS)
-                record = Record.model_validate_json(line)
-            except ValidationError:
-                damaged += 1
-            else:
+        for _, record in self._parsed_lines():
+            if record:
                 saved[record.job.key] = record
+            else:
+                damaged += 1
         records = {key: saved[key] for jobs in manifest.jobs.values() for key in jobs if key in saved}
         return Results(manifest, records, left_out=len(saved) - len(records), damaged=damaged)
+
+    def tidy(self, *, has_damage: bool) -> None:
+        """Clear up after killed runs. Damaged lines move to a file of their own, as their jobs are now open again."""
+        for folder in (self.path, *self.path.glob(f"{CHECKPOINTS}/*/")):
+            remove_scratch_files(folder)
+        if has_damage:
+            lines = list(self._parsed_lines())
+            with explaining_a_full_disk(self.path / DAMAGED), (self.path / DAMAGED).open("ab") as file:
+                file.writelines(line + b"\n" for line, record in lines if not record)
+            with atomic(self.path / RECORDS) as scratch:
+                scratch.write_bytes(b"".join(line + b"\n" for line, record in lines if record))
 
     @contextmanager
     def appender(self) -> Iterator[Callable[[Record], None]]:
         """Yield a function that saves one record at once."""
-        with (self.path / RECORDS).open("ab") as file:
+        path, next_sync = self.path / RECORDS, 0.0
+        with explaining_a_full_disk(path), path.open("ab") as file:
             file.truncate(len(self._whole_lines()))
 
             def save(record: Record) -> None:
+                nonlocal next_sync
                 file.write(record.model_dump_json().encode() + b"\n")
                 file.flush()
+                if monotonic() > next_sync:  # against a power cut; a sync can take longer than a small job
+                    os.fsync(file.fileno())
+                    next_sync = monotonic() + _SECONDS_BETWEEN_SYNCS
 
             yield save
+            os.fsync(file.fileno())
 
     def write_results(self, results: Results) -> None:
         """Write results.csv, with the finished and failed jobs of the manifest."""
         records = ((cell.column, record) for cell in results.manifest.cells for record in results.of(cell))
         write_text(self.path / RESULTS, to_results_csv(results.manifest.kind, records))
+
+    def _parsed_lines(self) -> Iterator[tuple[bytes, Record | None]]:
+        for line in self._whole_lines().splitlines():
+            try:
+                _refuse_other_formats(line, self.path / RECORDS)
+                record = Record.model_validate_json(line)
+            except ValidationError:
+                record = None
+            yield line, record
 
     def _whole_lines(self) -> bytes:
         """The records file without the unfinished last line that a killed or still writing run may leave."""

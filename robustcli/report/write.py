@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
 
-from robustcli.files import atomic, write_text
+from robustcli.files import atomic, remove_scratch_files, write_text
 from robustcli.records.folder import Results
 from robustcli.report.comparison import Comparison, compare
 from robustcli.report.figures.critical_difference import critical_difference
@@ -52,6 +52,7 @@ def write_report(
     with house_style():
         drawn = list(drawing)
         files = {(picture.name, suffix): picture.saved_as(suffix) for picture, suffix in product(drawn, _SUFFIXES)}
+    remove_scratch_files(folder / FIGURES)
     written = []
     for name, suffix in product(_NAMES, _SUFFIXES):
         path = folder / FIGURES / f"{name}.{suffix}"

@@ -1,114 +1,96 @@
-"""Running many jobs: in this process, or on a local dask cluster."""
+"""Running many jobs: one after another, on a dask cluster of our own, or on the user's."""
 
-import logging
-from collections.abc import Callable, Generator, Iterator, Sequence
-from itertools import islice
-from typing import TYPE_CHECKING, NamedTuple
+import os
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from itertools import cycle
+from typing import TYPE_CHECKING
+from uuid import uuid4
 
 from threadpoolctl import threadpool_limits
 
-from robustcli.records.record import Job, Record
-from robustcli.runner.execute import Notify, execute, failure
+from robustcli.records.record import Record
+from robustcli.runner.backlog import Backlog, Wanted
+from robustcli.runner.child import IN_PROCESS, Child
+from robustcli.runner.estimates import seconds_of
+from robustcli.runner.execute import Notify, execute
+from robustcli.runner.machine import memory_for_jobs
 from robustcli.runner.site import Site
+from robustcli.runner.supervise import Assignment, Supervisor
+from robustcli.runner.versions import shared_versions
 
 if TYPE_CHECKING:
-    from distributed import Client
+    from robustcli.runner.cluster import Cluster
+
+WORTH_A_CLUSTER = 8.0  # CPU seconds of work; for less, more processes cost about as much as they save
+Check = Callable[[Assignment, float], None]
 
 
-class Assignment(NamedTuple):
-    """A job, and the CPU seconds that it may take."""
+@dataclass(frozen=True)
+class Crew:
+    """Who runs the jobs: a `cluster` of the user's, or else up to `size` children of this process."""
 
-    job: Job
-    time_limit: float | None = None
-
-
-Wanted = Callable[[Job], bool]
-_TOPIC = "robust-boost-progress"
-_LEAVE_CTRL_C_TO_THE_DRIVER = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
+    size: int = 1
+    cards: Sequence[str] = ()  # the GPUs that those share out
+    first: Child | None = None  # one that has already been started
+    cluster: "Cluster | None" = None
 
 
 def dispatch(
     jobs: Sequence[Assignment],
     site: Site,
-    workers: int,
+    crew: Crew,
     wanted: Wanted = lambda job: True,
     notify: Notify = lambda *news: None,
+    check: Check = lambda assignment, cpu_seconds: None,
 ) -> Generator[Record, None, None]:
     """Start `jobs` in order, and yield their records as they finish.
 
     A job is passed over for as long as it is not `wanted`, which may depend on the records yielded so far.
+    `check` is given a running job's CPU seconds from time to time, and may end it by raising `Hung`.
     """
-    if workers > 1:
-        yield from _on_local_cluster(jobs, site, workers, wanted, notify)
-    else:
-        with threadpool_limits(site.threads):
-            yield from (execute(job, site, limit, notify) for job, limit in _take(list(jobs), wanted))
+    backlog, run = Backlog(jobs, wanted), f"robust-boost-{uuid4().hex}"
+    if crew.cluster:
+        from robustcli.runner.stream import stream
+        from robustcli.runner.worker import Terms
+
+        site = site._replace(device=crew.cluster.await_workers(site.device))
+        yield from stream(crew.cluster, backlog, Terms(run, site, shared_versions(crew.cluster.kind)), notify, check)
+        return
+    with closing(Supervisor(memory_for_jobs(), crew.first)) as supervisor:
+        if crew.size == 1 or sum(job.estimate for job in jobs if wanted(job.job)) < WORTH_A_CLUSTER:
+            spent = 0.0
+            for n_ended, record in enumerate(_one_by_one(backlog, site, supervisor, notify, check), start=1):
+                yield record
+                spent += seconds_of(record)
+                if crew.size > 1 and spent > WORTH_A_CLUSTER and len(jobs) > n_ended + 1:  # the estimates were low
+                    break
+            else:
+                return
+        from robustcli.runner.cluster import local_cluster  # slow to import, and a small run does without
+        from robustcli.runner.stream import stream
+        from robustcli.runner.worker import Terms, open_station
+
+        cards = {f"gpu-{index}": card for index, card in zip(range(crew.size), cycle(crew.cards))}
+        if cards:
+            supervisor.stop_idle()  # it sees every card
+        open_station(run, supervisor, cards)
+        with local_cluster(jobs[0].job.kind, crew.size, list(cards)) as cluster:
+            cluster.await_workers(site.device)
+            yield from stream(cluster, backlog, Terms(run, site), notify, check)
 
 
-def _take(waiting: list[Assignment], wanted: Wanted) -> Iterator[Assignment]:
-    """Remove and yield the first wanted job, until there is none."""
-    while (index := next((i for i, (job, _) in enumerate(waiting) if wanted(job)), None)) is not None:
-        yield waiting.pop(index)
-
-
-def _on_local_cluster(
-    jobs: Sequence[Assignment], site: Site, workers: int, wanted: Wanted, notify: Notify
+def _one_by_one(
+    backlog: Backlog, site: Site, supervisor: Supervisor, notify: Notify, check: Check
 ) -> Generator[Record, None, None]:
-    from distributed import Client, LocalCluster  # slow to import, and a run in process does without
-
-    with (
-        LocalCluster(
-            n_workers=workers,
-            threads_per_worker=1,
-            memory_limit=0,  # by default a worker is paused, for ever, near an equal share of the memory
-            host="127.0.0.1",
-            dashboard_address="127.0.0.1:0",
-            scheduler_kwargs={"dashboard": False, "worker_ttl": "1 day"},  # a long kernel may hold the GIL
-            preload=[_LEAVE_CTRL_C_TO_THE_DRIVER],
-            silence_logs=logging.CRITICAL,
-        ) as cluster,
-        Client(cluster) as client,
-    ):
-        client.subscribe_topic(_TOPIC, lambda event: notify(*event[1]))
-        # A job queued on a worker cannot be called off when another fold of its cell times out.
-        in_flight = workers if any(limit for _, limit in jobs) else 2 * workers
-        # Dask also blames the jobs that were waiting on a worker that died, so each suspect gets a turn alone.
-        suspects = yield from _stream(client, jobs, site, wanted, in_flight)
-        for job, _ in (yield from _stream(client, suspects, site, wanted, in_flight=1)):
-            yield failure(job, "Its worker process died. If memory ran out, try fewer --jobs.")
-
-
-def _tell_the_driver(*news: object) -> None:
-    from distributed import get_worker
-
-    get_worker().log_event(_TOPIC, news)
-
-
-def _stream(
-    client: "Client", jobs: Sequence[Assignment], site: Site, wanted: Wanted, in_flight: int
-) -> Generator[Record, None, list[Assignment]]:
-    """Yield records, and return the jobs whose workers died.
-
-    Submitting only a few at a time keeps the order, so a worker loads each task once.
-    """
-    from distributed import KilledWorker, as_completed
-
-    waiting, killed = list(jobs), []
-    submitted: dict[object, Assignment] = {}
-    running = as_completed()
-
-    def fill() -> None:
-        for assignment in islice(_take(waiting, wanted), in_flight - len(submitted)):
-            future = client.submit(execute, assignment.job, site, assignment.time_limit, _tell_the_driver, pure=False)
-            submitted[future] = assignment
-            running.add(future)
-
-    fill()
-    for future in running:
-        assignment = submitted.pop(future)
-        try:
-            yield future.result()
-        except KilledWorker:
-            killed.append(assignment)
-        fill()
-    return killed
+    if os.environ.get(IN_PROCESS):
+        with threadpool_limits(site.threads):
+            while assignment := backlog.take():
+                record = execute(assignment.job, site, assignment.time_limit, notify)
+                yield backlog.settle(assignment.job.key, record) or record
+    while assignment := backlog.take():
+        outcome = supervisor.run(assignment, site, None, notify, partial(check, assignment))
+        if settled := backlog.settle(assignment.job.key, outcome):
+            yield settled

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from hashlib import file_digest, sha256
+from math import prod
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from robustcli.data.catalogue import Source
 from robustcli.data.image_sets import ImageSet
 from robustcli.data.store import Store
 from robustcli.errors import InputError
@@ -66,6 +68,23 @@ def fingerprint(images: ImageSet, store: Store) -> str:
         digest.update(rows.values.data)
         digest.update(rows.labels.astype(np.uint8).data)
     return digest.hexdigest()[:16]  # torchvision checks its own files against fixed digests
+
+
+def files(images: ImageSet, store: Store) -> list[Path]:
+    """All that `load_images` reads."""
+    if images.source:
+        return source_files(images.source, store)
+    if images.folder:
+        return [Path(file) for listing, _ in _listings(images.folder) for file, _ in listing]
+    return [path for path in _downloads(images, store).rglob("*") if path.is_file() and path.suffix != ".gz"]
+
+
+def source_files(source: Source, store: Store) -> list[Path]:
+    return [(store.locate(source) or store.folder) / file for file in source.files]
+
+
+def n_values(images: ImageSet) -> int:
+    return sizes(images)[0] * prod(images.shape)
 
 
 def sizes(images: ImageSet) -> tuple[int, int, int]:

@@ -11,7 +11,7 @@ from robustcli.data.image_sets import IMAGE_SETS, ImageSet, find_image_set
 from robustcli.data.store import Store
 from robustcli.errors import InputError
 from robustcli.nets.recipe import EVALUATION_VERSION
-from robustcli.records.record import Kind
+from robustcli.records.record import Job, Kind
 from robustcli.runner import images
 
 
@@ -20,6 +20,10 @@ class Family(NamedTuple):
     is_here: Callable[[Any, Store], bool]
     fingerprint: Callable[[Any, Store], str]
     scoring_version: int
+    # What a worker is sent if it lacks the dataset: files of the store, or else the user's. The dataset's name holds
+    # the absolute path of the latter, or of their common folder, and `Site.name_here` gives the name on the worker.
+    files: Callable[[Any, Store], list[Path]]
+    n_values: Callable[[Any], int]  # roughly, to guess time and memory
 
 
 def _find_table(name: str) -> Task:
@@ -28,10 +32,33 @@ def _find_table(name: str) -> Task:
     return find_task(name)
 
 
+def _n_values(task: Task) -> int:
+    return task.source.n_features * sum(task.source.class_counts[label] for label in task.negative + task.positive)
+
+
 FAMILIES: dict[Kind, Family] = {
-    "trees": Family(_find_table, lambda task, store: store.has(task.source), tasks.fingerprint, verification.VERSION),
-    "networks": Family(find_image_set, images.is_here, images.fingerprint, EVALUATION_VERSION),
+    "trees": Family(
+        find=_find_table,
+        is_here=lambda task, store: store.has(task.source),
+        fingerprint=tasks.fingerprint,
+        scoring_version=verification.VERSION,
+        files=lambda task, store: images.source_files(task.source, store),
+        n_values=_n_values,
+    ),
+    "networks": Family(
+        find_image_set, images.is_here, images.fingerprint, EVALUATION_VERSION, images.files, images.n_values
+    ),
 }
+
+
+def has_data(job: Job, store: Store) -> bool:
+    """Whether this machine has just the data that the job was planned with."""
+    family = FAMILIES[job.kind]
+    try:
+        data = family.find(job.dataset)
+        return family.is_here(data, store) and family.fingerprint(data, store) == job.fingerprint
+    except (InputError, OSError):
+        return False
 
 
 def dataset_name(name: str, beside: Path = Path()) -> str:

@@ -8,7 +8,6 @@ from time import perf_counter
 from typing import Any
 
 import torch
-from filelock import FileLock
 from pydantic import ValidationError
 
 from robustcli.data.image_sets import find_image_set
@@ -25,22 +24,21 @@ from robustcli.records.record import Job
 from robustcli.records.stage import Epoch, Outcome, Stage
 from robustcli.runner.images import fingerprint, load_images, sizes
 from robustcli.runner.methods import METHODS
-from robustcli.runner.network_methods import NetworkMethod
+from robustcli.runner.network_methods import NetworkMethod, checkpoint_folder
 from robustcli.runner.site import Prepared, Site
-
-CHECKPOINTS = "checkpoints"
 
 
 def prepare(job: Job, site: Site) -> Prepared:
     """Load the data."""
     _use_threads(job, site)
-    images, (recipe, scoring), device = find_image_set(job.dataset), _settings(job), find_device(site.device)
+    images = find_image_set(site.name_here(job.dataset))
+    (recipe, scoring), device = _settings(job), find_device(site.device)
     if fingerprint(images, site.store) != job.fingerprint:
         raise InputError(f"The data of {job.dataset} changed after the run began.")
     pixels, labels, classes = load_images(images, site.store, train=True)
     test = load_images(images, site.store, train=False)
     x, y = as_images(test.pixels[: scoring.test_images]), torch.as_tensor(test.labels[: scoring.test_images])
-    folder = site.folder / CHECKPOINTS / _folder_name(job)
+    folder = site.folder / checkpoint_folder(job)
     common: dict[str, Any] = {"epsilon": job.epsilon, "seed": job.random_state, "device": device}
 
     def score(path: Path, settings: Scoring, on_progress: Progress) -> Outcome:
@@ -66,10 +64,8 @@ def prepare(job: Job, site: Site) -> Prepared:
         return Stage(iteration=done.iteration, epoch=done.epoch, history=history, best=best, last=last)
 
     def work(seconds: Callable[[], float], on_progress: Progress) -> dict[str, object]:
-        folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder / ".lock"):  # columns that differ only in their scoring share their training
-            rounds = train(recipe, pixels, labels, classes=classes, folder=folder, on_progress=on_progress, **common)
-            stages = [stage(done, on_progress) for done in rounds]
+        rounds = train(recipe, pixels, labels, classes=classes, folder=folder, on_progress=on_progress, **common)
+        stages = [stage(done, on_progress) for done in rounds]
         precision = str(training_dtype(recipe.precision, device)).removeprefix("torch.")
         return {
             "stages": stages,
@@ -97,12 +93,3 @@ def _settings(job: Job) -> tuple[Recipe, Scoring]:
     method = METHODS[job.method]
     assert isinstance(method, NetworkMethod)
     return method.settings(job.parameters, mirrored=find_image_set(job.dataset).mirrored)
-
-
-def _folder_name(job: Job) -> str:
-    """It depends on the training alone, so that other attacks or more rounds reuse what is trained."""
-    training = {name: value for name, value in job.parameters.items() if name not in (*Scoring.model_fields, "rounds")}
-    alike = job.model_copy(
-        update={"parameters": training, "verifier_version": 0, "seed": job.random_state, "repeat": 0}
-    )
-    return f"{job.method}-seed{job.random_state}-{alike.key[:12]}"

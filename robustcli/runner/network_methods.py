@@ -1,6 +1,7 @@
 """The methods of the margin-boosting paper: each is a recipe with a few fields fixed."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import ClassVar
 
@@ -8,7 +9,8 @@ from pydantic import ValidationError
 
 from robustcli.errors import InputError, describe, unknown_name
 from robustcli.nets.recipe import PRESETS, Recipe, Scoring
-from robustcli.records.record import Kind, Parameters
+from robustcli.records.folder import CHECKPOINTS
+from robustcli.records.record import Job, Kind, Parameters
 from robustcli.runner.method import Method
 from robustcli.runner.sources import source_digest
 
@@ -72,6 +74,15 @@ class NetworkMethod(Method):
 
     def _check_values(self, parameters: Parameters) -> None:
         self.resolve(parameters)
+
+
+def checkpoint_folder(job: Job) -> Path:
+    """Relative to the output folder. It depends on the training alone, so other attacks or more rounds reuse that."""
+    training = {name: value for name, value in job.parameters.items() if name not in (*Scoring.model_fields, "rounds")}
+    alike = job.model_copy(
+        update={"parameters": training, "verifier_version": 0, "seed": job.random_state, "repeat": 0}
+    )
+    return Path(CHECKPOINTS, f"{job.method}-seed{job.random_state}-{alike.key[:12]}")
 
 
 def _row(name: str, title: str, summary: str, own: Parameters, **fixed: object) -> NetworkMethod:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from robustcli.errors import InputError
-from robustcli.records.record import Parameters
+from robustcli.records.record import Job, Parameters
 from robustcli.runner.method import Method
 from robustcli.runner.methods import METHODS
 from robustcli.runner.sources import source_digest
@@ -61,6 +61,12 @@ def is_own(name: str) -> bool:
 def method_named(name: str) -> Method:
     """The method of a job or a checked entry."""
     return _load(name) if is_own(name) else METHODS[name]
+
+
+def own_code(job: Job) -> str | None:
+    """The `package.module:Class` of the user's that the job builds, if any."""
+    name = job.parameters["network"] if job.kind == "networks" else job.method
+    return name if is_own(name) else None
 
 
 def search_beside(experiment: Path) -> None:

@@ -11,9 +11,13 @@ Prepared = Callable[[Callable[[], float], Callable[[str, float], None]], dict[st
 
 
 class Site(NamedTuple):
-    """What a job needs that has no say in its key. Only networks read more than `store`."""
+    """What a job needs that has no say in its key. Trees read only `store` and `moved`."""
 
     store: Store
     folder: Path = Path()  # the output folder
     device: str = "cpu"
     threads: int = 1
+    moved: tuple[str, str] | None = None  # a path in the dataset's name, and where its files are on this machine
+
+    def name_here(self, dataset: str) -> str:
+        return dataset.replace(*self.moved, 1) if self.moved else dataset

@@ -19,31 +19,48 @@ def source_digest(module: str, builder: Any) -> str:
 
     An installed package is too large to follow, and counts by its version. No path enters, so folders may move.
     """
-    libraries = [Path(folder).resolve() for folder in (*_site_folders(), sysconfig.get_path("stdlib"))]
+    files, packages = _follow(module, builder)
+    installed = metadata.packages_distributions()
+    versions = {f"{name} {metadata.version(name)}" for package in packages for name in installed.get(package, ())}
+    parts = sorted([*versions, *(sha256(file.read_bytes()).hexdigest() for file in files)])
+    return sha256("\n".join(parts).encode()).hexdigest()[:16]
+
+
+def users_sources(module: str, builder: Any) -> dict[str, Path]:
+    """Those of the digested files that no installed package holds, by their paths in a folder to import from."""
+    libraries = _libraries()
+    return {
+        "/".join([*name.split(".")[: None if file.stem == "__init__" else -1], file.name]): file
+        for file, name in _follow(module, builder)[0].items()
+        if name.partition(".")[0] != "robustcli" and not any(map(file.is_relative_to, libraries))
+    }
+
+
+def _follow(module: str, builder: Any) -> tuple[dict[Path, str], set[str]]:
+    """Return the files with the names of their modules, and the top-level packages that they import."""
+    libraries = _libraries()
     modules = {module, *(part.__module__ for part in getattr(builder, "__mro__", [builder]))}
     waiting = [(name, file) for name in modules if (file := _loaded_from(name))]
     packages = {name.partition(".")[0] for name in modules}
     roots = [Path(folder).resolve() for folder in sys.path] + [_import_root(name, file) for name, file in waiting]
     roots = [root for root in dict.fromkeys(roots) if not any(map(root.is_relative_to, libraries))]
-    contents: dict[Path, bytes] = {}
+    files: dict[Path, str] = {}
     while waiting:
         name, file = waiting.pop()
-        if file in contents:
+        if file in files:
             continue
-        contents[file] = file.read_bytes()
+        files[file] = name
         if file.suffix == ".py" and not any(map(file.is_relative_to, libraries)):
             package = name if file.stem == "__init__" else name.rpartition(".")[0]
-            for imported in _imports(contents[file], package):
+            for imported in _imports(file.read_bytes(), package):
                 packages.add(imported.partition(".")[0])
                 waiting += [(imported, found) for found in _files_of(imported, roots)]
-    installed = metadata.packages_distributions()
-    versions = {f"{name} {metadata.version(name)}" for package in packages for name in installed.get(package, ())}
-    parts = sorted([*versions, *(sha256(content).hexdigest() for content in contents.values())])
-    return sha256("\n".join(parts).encode()).hexdigest()[:16]
+    return files, packages
 
 
-def _site_folders() -> list[str]:
-    return [sysconfig.get_path("purelib"), sysconfig.get_path("platlib"), site.getusersitepackages()]
+def _libraries() -> list[Path]:
+    folders = [*map(sysconfig.get_path, ("purelib", "platlib", "stdlib")), site.getusersitepackages()]
+    return [Path(folder).resolve() for folder in folders]
 
 
 def _loaded_from(module: str) -> Path | None:

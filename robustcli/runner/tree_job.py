@@ -8,7 +8,6 @@ import numpy as np
 from sklearn.model_selection import StratifiedKFold
 
 from robustcli.data.catalogue import find_task
-from robustcli.data.store import Store
 from robustcli.data.tasks import Dataset, load_task
 from robustcli.errors import InputError
 from robustcli.records.record import Curve, Job, Margins
@@ -23,7 +22,7 @@ _loaded: dict[str, Dataset] = {}  # at most one task, by fingerprint
 
 def prepare(job: Job, site: Site) -> Prepared:
     """Load the data and build the model."""
-    dataset = _dataset(job, site.store)
+    dataset = _dataset(job, site)
     model = method_named(job.method).build(job.parameters, epsilon=job.epsilon, random_state=job.random_state)
     return partial(_measure, job, model, dataset)
 
@@ -34,12 +33,12 @@ def split(job: Job, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return list(folds.split(y, y))[job.fold]
 
 
-def _dataset(job: Job, store: Store) -> Dataset:
+def _dataset(job: Job, site: Site) -> Dataset:
     if job.fingerprint not in _loaded:
         _loaded.clear()  # first, so that two image tasks are never in memory together
-        dataset = load_task(find_task(job.dataset), store)
+        dataset = load_task(find_task(site.name_here(job.dataset)), site.store)
         if dataset.fingerprint != job.fingerprint:
-            raise InputError(f"The data of {job.dataset} in {store.folder} changed after the run began.")
+            raise InputError(f"The data of {job.dataset} in {site.store.folder} changed after the run began.")
         _loaded[job.fingerprint] = dataset
     return _loaded[job.fingerprint]
 

@@ -9,6 +9,7 @@ from robustcli.cli import main
 def cli(monkeypatch, capsys, tmp_path):
     """Run a command line in this process, in an empty folder. `said` is standard error on one line."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("ROBUST_BOOST_IN_PROCESS", "1")  # quicker, and jobs see what a test has patched
 
     def cli(line):
         monkeypatch.setattr("sys.argv", ["robust-boost", *line.split()])

@@ -52,11 +52,11 @@ def test_a_cell_with_a_finished_fold_goes_on(cli, monkeypatch):
 
 
 def test_a_fold_that_finishes_after_a_timeout_revives_its_cell(cli, monkeypatch):
-    def two_at_first(jobs, site, workers, wanted, notify):
+    def two_at_first(jobs, site, crew, wanted, notify, check):
         yield execute.execute(jobs[0].job, site, INSTANT)
         assert not wanted(jobs[2].job)
         yield execute.execute(jobs[1].job, site)
-        yield from (execute.execute(job, site) for job, _ in jobs[2:] if wanted(job))
+        yield from (execute.execute(one.job, site) for one in jobs[2:] if wanted(one.job))
 
     monkeypatch.setattr("robustcli.runner.run.dispatch", two_at_first)
     write("decision-tree", f"time_limit: {INSTANT}")

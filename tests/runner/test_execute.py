@@ -1,12 +1,7 @@
 import json
-import os
-import sys
 from hashlib import sha256
 
-import cloudpickle
-import dask
 import numpy as np
-import psutil
 import pytest
 from numpy.testing import assert_array_equal
 from sklearn.model_selection import StratifiedKFold
@@ -16,7 +11,6 @@ from robustcli.data.catalogue import find_task
 from robustcli.data.store import Store
 from robustcli.data.tasks import load_task
 from robustcli.records.record import Job
-from robustcli.runner.dispatch import Assignment, dispatch
 from robustcli.runner.execute import execute
 from robustcli.runner.methods import METHODS
 from robustcli.runner.plan import plan
@@ -73,31 +67,3 @@ def test_data_that_changes_under_a_run_is_an_error():
     record = execute(jobs_of("decision-tree")[0].model_copy(update={"fingerprint": "other"}), Site(Store()))
     assert record.status == "error"
     assert "changed after the run began" in record.error
-
-
-class FatalStore(Store):
-    """Ends the worker that reads the diabetes table, as running out of memory would."""
-
-    def read(self, source):
-        if source.name == "diabetes":
-            os._exit(1)
-        return super().read(source)
-
-
-def test_workers_listen_on_loopback_match_one_process_and_outlive_a_fatal_job():
-    cloudpickle.register_pickle_by_value(sys.modules[__name__])  # workers cannot import a test
-    healthy, fatal = jobs_of("fprdt") + jobs_of("random-forest"), jobs_of("decision-tree", "diabet")[0]
-    records, me = {}, psutil.Process()
-    before = set(me.children())
-    with dask.config.set({"distributed.scheduler.allowed-failures": 0}):
-        for record in dispatch([Assignment(job) for job in (*healthy, fatal)], Site(FatalStore()), workers=2):
-            if not records:
-                sockets = [c for process in [me, *(set(me.children()) - before)] for c in process.net_connections()]
-                assert {c.laddr.ip for c in sockets if c.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
-            records[record.job.key] = record
-    assert "worker process died" in records.pop(fatal.key).error
-    in_process = {
-        record.job.key: outcome(record) for record in dispatch([*map(Assignment, healthy)], Site(Store()), workers=1)
-    }
-    assert {key: outcome(record) for key, record in records.items()} == in_process
-    assert {status for status, _ in in_process.values()} == {"ok"}

@@ -1,0 +1,211 @@
+"""A process that calls functions for this one, so that their crashes and hangs stay there.
+
+Nothing heavy is imported: `run` starts a child first of all, and the two then import side by side.
+"""
+
+import json
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from time import monotonic
+from typing import IO, Any
+
+import psutil
+
+IN_PROCESS = "ROBUST_BOOST_IN_PROCESS"  # set for a debugger or a profiler: jobs that run one by one then get no child
+STALL_SECONDS = 60.0
+TICK_SECONDS = 0.2
+_BUSY_SHARE = 0.02  # of a CPU; a loop that only polls takes less
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+_START = f"import json, sys; sys.path[:] = json.loads(sys.argv[1]); import {__name__} as child; child.serve()"
+_to_parent: IO[bytes]
+
+
+class Died(Exception):
+    """The process ended during a call. If it was `killed`, the blame may be another's."""
+
+    def __init__(self, cause: str, killed: bool = False) -> None:
+        super().__init__(cause)
+        self.killed = killed
+
+
+class Hung(Exception):
+    """The process is alive, but will never answer."""
+
+
+class Child:
+    """It sees only the GPU `card`, if one is given, and ends when this process does, however that ends."""
+
+    def __init__(self, card: str | None = None) -> None:
+        self.card, self.memory = card, 0
+        lifeline, self._lifeline = os.pipe()
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-c", _START, json.dumps(list(map(str, sys.path))), str(lifeline)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            pass_fds=[lifeline] if sys.platform == "linux" else [],
+            env=os.environ | _ONE_THREAD | ({} if card is None else {"CUDA_VISIBLE_DEVICES": card}),
+            start_new_session=True,  # Ctrl-C is for the parent
+        )
+        os.close(lifeline)
+        self._watched, self._stopping = psutil.Process(self._process.pid), threading.Lock()
+        self._messages = _read_in_a_thread(self._process.stdout)
+
+    @property
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
+    def start(self, function: Callable[..., Any], *arguments: Any, path: Sequence[str] = ()) -> None:
+        """Begin a call, with `path` added to `sys.path`."""
+        assert self._process.stdin
+        with suppress(OSError, ValueError):  # it has ended, which `result` will say
+            self._process.stdin.write(pickle.dumps(([*sys.path, *path], pickle.dumps((function, arguments)))))
+            self._process.stdin.flush()
+
+    def result(
+        self,
+        on_message: Callable[..., None] = lambda *message: None,
+        on_tick: Callable[[float], None] = lambda cpu_seconds: None,
+        patience: float | None = None,
+    ) -> Any:
+        """Wait for the call, and return or raise what it does. After `patience` seconds asleep it is `Hung`."""
+        stall, next_tick = _Stall(self._watched, patience or STALL_SECONDS), monotonic() + TICK_SECONDS
+        while True:
+            try:
+                match self._messages.get(timeout=TICK_SECONDS):
+                    case None:
+                        raise self._death()
+                    case "returned", value:
+                        return value
+                    case "raised", error:
+                        raise error
+                    case "told", message:
+                        stall.idle_seconds = 0
+                        on_message(*message)
+            except Empty:
+                if not self.is_alive:  # and a process that it forked holds the pipe open
+                    raise self._death() from None
+            if monotonic() >= next_tick and self._messages.empty():
+                with suppress(psutil.Error):  # it has just ended
+                    self.memory = self._watched.memory_info().rss
+                    stall.tick()
+                    on_tick(sum(self._watched.cpu_times()[:2]))
+                next_tick = monotonic() + TICK_SECONDS
+
+    def close(self) -> None:
+        """End it, and whatever it has started. Any thread may call this, at any time."""
+        with self._stopping:
+            if not self._process.stdin or self._process.stdin.closed:
+                return
+            if sys.platform != "win32" and self._process.returncode is None:
+                with suppress(OSError):
+                    os.killpg(self._process.pid, signal.SIGKILL)
+            self._process.kill()
+            self._process.wait()
+            os.close(self._lifeline)
+            with suppress(OSError):
+                self._process.stdin.close()
+            self.memory = 0
+
+    def _death(self) -> Died:
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(5)
+        self.close()
+        status = self._process.returncode
+        if status >= 0:
+            return Died(f"Crashed: its process exited with status {status}.")
+        if -status in (signal.SIGKILL, signal.SIGTERM):
+            hint = ", as happens when the system is out of memory" * (-status == signal.SIGKILL)
+            return Died(f"Its process was killed by {signal.Signals(-status).name}{hint}.", killed=True)
+        return Died(f"Crashed: its process died of signal {-status} ({signal.strsignal(-status)}).")
+
+
+class _Stall:
+    """Counts ticks rather than the time of day, so that a suspended machine is not taken for a hung job."""
+
+    def __init__(self, process: psutil.Process, patience: float) -> None:
+        self._process, self._patience = process, patience
+        self._cpu_seconds = self.idle_seconds = 0.0
+
+    def tick(self) -> None:
+        if self._process.status() in (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP):
+            return
+        family = [self._process, *self._process.children(recursive=True)]
+        cpu_seconds = sum(sum(process.cpu_times()[:4]) for process in family)
+        if abs(cpu_seconds - self._cpu_seconds) > _BUSY_SHARE * self._patience:
+            self._cpu_seconds, self.idle_seconds = cpu_seconds, 0
+        self.idle_seconds += TICK_SECONDS
+        if self.idle_seconds > self._patience:
+            raise Hung(f"Hung: it used no CPU for {self._patience:.0f} s.")
+
+
+def _read_in_a_thread(pipe: Any, at_end: Callable[[], None] = lambda: None) -> SimpleQueue[Any]:
+    """A queue of the pipe's messages, and then None."""
+    messages: SimpleQueue[Any] = SimpleQueue()
+
+    def read() -> None:
+        with pipe, suppress(Exception):  # the end of the pipe, perhaps in the middle of a message
+            while True:
+                messages.put(pickle.load(pipe))
+        messages.put(None)
+        at_end()
+
+    threading.Thread(target=read, daemon=True).start()
+    return messages
+
+
+def tell(*message: Any) -> None:
+    """In a child: pass `message` to the parent's `on_message`."""
+    _send("told", message)
+
+
+def _send(*message: Any) -> None:
+    _to_parent.write(pickle.dumps(message))
+    _to_parent.flush()
+
+
+def serve() -> None:
+    """The child's main function."""
+    global _to_parent
+    if sys.platform == "linux":
+        _submit_to_the_kernel(lifeline=int(sys.argv[2]))
+    from_parent, _to_parent = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)  # what a job prints is a message, not a result
+    calls = _read_in_a_thread(from_parent, at_end=lambda: os._exit(0))
+    import robustcli.runner.tree_job  # noqa: F401  # while the parent is still planning
+
+    while request := calls.get():
+        path, call = request
+        sys.path += [folder for folder in path if folder not in sys.path]
+        try:
+            function, arguments = pickle.loads(call)
+            outcome = "returned", function(*arguments)
+        except Exception as error:
+            outcome = "raised", error
+        sys.stdout.flush()
+        _send(*outcome)
+
+
+if sys.platform == "linux":
+
+    def _submit_to_the_kernel(lifeline: int) -> None:
+        """Be its first victim if memory runs out, and be killed when the parent's end of `lifeline` closes.
+
+        That takes no Python, so it works while compiled code holds the GIL, and it reaches what a job has started.
+        """
+        import fcntl
+
+        with suppress(OSError):
+            Path("/proc/self/oom_score_adj").write_text("1000")
+        with suppress(OSError):
+            fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
+            fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
+            fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
