@@ -4,6 +4,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterable
 
 from robustcli.records.record import Job, Record
+from robustcli.runner.estimates import seconds_of
 from robustcli.runner.execute import failure
 from robustcli.runner.network_methods import checkpoint_folder
 from robustcli.runner.supervise import Assignment, Lost
@@ -21,6 +22,7 @@ class Backlog:
         self._suspects: deque[Assignment] = deque()
         self._losses: Counter[str] = Counter()
         self._one_is_alone = False
+        self._latest: tuple[Job, float] | None = None  # to finish, and its seconds
 
     def take(self) -> Assignment | None:
         """The next job that may start now."""
@@ -43,6 +45,7 @@ class Backlog:
         """
         assignment, self._one_is_alone = self.out.pop(key), False
         if isinstance(outcome, Record):
+            self._latest = (outcome.job, seconds_of(outcome)) if outcome.status == "ok" else None
             return outcome
         self._losses[key] += 1
         if self._losses[key] == 1:
@@ -52,6 +55,12 @@ class Backlog:
         else:
             return failure(assignment.job, outcome.cause)
         return None
+
+    def expected_seconds(self, assignment: Assignment) -> float:
+        """A cell's folds follow each other, so the latest record usually knows better than the estimate."""
+        if self._latest and _cell(self._latest[0]) == _cell(assignment.job):
+            return self._latest[1]
+        return assignment.estimate
 
     def _next(self) -> Assignment | None:
         while self._waiting:
@@ -65,3 +74,7 @@ class Backlog:
         """Columns that differ only in their scoring share checkpoints, which must have one writer."""
         folder = job.kind == "networks" and checkpoint_folder(job)
         return bool(folder) and any(checkpoint_folder(other.job) == folder for other in self.out.values())
+
+
+def _cell(job: Job) -> tuple[object, ...]:
+    return job.dataset, job.method, job.parameters

@@ -191,11 +191,14 @@ def local_cluster(kind: Kind, n_jobs: int, gpu_workers: Sequence[str]) -> Iterat
         for name, shape in (shapes or {"cpu": {"nthreads": n_jobs}}).items()
     }
     scheduler = {"cls": Scheduler, "options": {**common, "port": 0}}
-    with (
-        dask.config.set(_LOCAL_SETTINGS),
-        SpecCluster(workers, scheduler, security=security, silence_logs=logging.CRITICAL) as spec,
-        Client(spec, set_as_default=False) as client,
-    ):
+    with dask.config.set(_LOCAL_SETTINGS), ExitStack() as stack:
+        try:
+            spec = stack.enter_context(
+                SpecCluster(workers, scheduler, security=security, silence_logs=logging.CRITICAL)
+            )
+            client = stack.enter_context(Client(spec, set_as_default=False))
+        except (RuntimeError, OSError) as error:  # such as no loopback, or no room for temporary files
+            raise OSError(f"Cannot start local workers ({error.__cause__ or error}). --jobs 1 needs none.") from None
         yield Cluster(client, kind, remote=False)
 
 

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from robustcli.runner.cluster import Cluster
 
 WORTH_A_CLUSTER = 8.0  # CPU seconds of work; for less, more processes cost about as much as they save
+_DASK_SECONDS = 0.005  # what dask adds to a job; only work beyond that counts
 Check = Callable[[Assignment, float], None]
 
 
@@ -60,11 +61,11 @@ def dispatch(
         yield from stream(crew.cluster, backlog, Terms(run, site, shared_versions(crew.cluster.kind)), notify, check)
         return
     with closing(Supervisor(memory_for_jobs(), crew.first)) as supervisor:
-        if crew.size == 1 or sum(job.estimate for job in jobs if wanted(job.job)) < WORTH_A_CLUSTER:
+        if crew.size == 1 or sum(_gain(one.estimate) for one in jobs if wanted(one.job)) < WORTH_A_CLUSTER:
             spent = 0.0
             for n_ended, record in enumerate(_one_by_one(backlog, site, supervisor, notify, check), start=1):
                 yield record
-                spent += seconds_of(record)
+                spent += _gain(seconds_of(record))
                 if crew.size > 1 and spent > WORTH_A_CLUSTER and len(jobs) > n_ended + 1:  # the estimates were low
                     break
             else:
@@ -80,6 +81,10 @@ def dispatch(
         with local_cluster(jobs[0].job.kind, crew.size, list(cards)) as cluster:
             cluster.await_workers(site.device)
             yield from stream(cluster, backlog, Terms(run, site), notify, check)
+
+
+def _gain(seconds: float) -> float:
+    return max(0.0, seconds - _DASK_SECONDS)
 
 
 def _one_by_one(

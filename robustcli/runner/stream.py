@@ -92,7 +92,7 @@ def _has_room(backlog: Backlog, slots: int) -> bool:
     if len(backlog.out) < slots:
         return True
     return len(backlog.out) < _QUICK_PER_SLOT * slots and all(
-        assignment.estimate < _QUICK_SECONDS and assignment.time_limit is None for assignment in backlog.out.values()
+        backlog.expected_seconds(one) < _QUICK_SECONDS and one.time_limit is None for one in backlog.out.values()
     )
 
 

@@ -35,7 +35,7 @@ def shared_versions(kind: str | None) -> dict[str, str]:
 def refuse_other_versions(who: str, theirs: dict[str, str] | BaseException, ours: dict[str, str]) -> None:
     """`theirs` is an exception if they could not be asked."""
     if isinstance(theirs, BaseException):
-        cause = f"{type(theirs).__name__}: {' '.join(str(theirs).split())[:200]}"
+        cause = " ".join(str(theirs).split())[:200]
         raise InputError(f"{who} cannot load robust-boost ({cause}). Install the same version there as here.")
     if differences := [
         f"{name} {theirs.get(name)} (here {ours[name]})" for name in ours if theirs.get(name) != ours[name]

@@ -153,7 +153,8 @@ def test_a_cut_or_damaged_record_is_run_again(cli):
     assert "Incomplete: 2 of 5 jobs" in partial.out
     assert "1 damaged line(s)" in partial.said
     assert "2 to run" in cli(TREE).said
-    assert cli("table out").out == whole.out
+    assert (cli("table out").out, cli("table out").said) == (whole.out, "")
+    assert Path("out/records-damaged.txt").read_bytes().startswith(b"\xff")
 
 
 @pytest.mark.parametrize(

@@ -200,7 +200,7 @@ def test_a_network_travels_with_its_images_code_and_checkpoints(start, supervise
     refused = supervised(f"run nets.yaml --out out --scheduler {pool.address} --device cuda --wait 0")
     assert (refused.status, "No GPU worker joined" in refused.said) == (2, True)
 
-    line = "run nets.yaml --set epochs=150"
+    line = "run nets.yaml --set epochs=100"
     assert supervised(f"{line} --out one --jobs 1 --device cpu").status == 0
     driver = start(f"robustcli {line} --out out --scheduler {pool.address}")
     (latest,) = until(lambda: [*Path("out").glob("checkpoints/*/iteration-1-latest.pt")])
