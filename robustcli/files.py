@@ -23,9 +23,12 @@ class DiskFull(OSError):
 def explaining_a_full_disk(path: Path) -> Iterator[None]:
     try:
         yield
-    except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) and not isinstance(error, DiskFull):
-            raise DiskFull(error.errno, error.strerror, str(path)) from None
+    except DiskFull:
+        raise
+    except (OSError, RuntimeError) as error:
+        cause = error if isinstance(error, OSError) else error.__context__  # torch.save hides it behind its own
+        if isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise DiskFull(cause.errno, cause.strerror, str(path)) from None
         raise
 
 

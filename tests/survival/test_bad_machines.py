@@ -12,6 +12,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from robustcli.files import DiskFull, atomic
 from tests.survival.tools import DEADLINE, is_gone, misbehaving, rows, saved_lines, until, write_faulty
 
 RUN = "robustcli run faulty.yaml --out out"
@@ -106,3 +107,11 @@ def test_a_small_run_starts_no_cluster_until_it_proves_larger(supervised, monkey
     assert (supervised(f"{line} --out out").status, started) == (0, [1])
     assert rows() == rows("small")
     assert set(psutil.Process().children()) == before
+
+
+def test_a_checkpoint_that_does_not_fit_names_the_disk_and_spares_the_last(tmp_path):
+    torch = pytest.importorskip("torch", reason="needs the extra [nn]")
+    (path := tmp_path / "net.pt").write_text("the last")
+    with pytest.raises(DiskFull, match="No space left"), atomic(path), Path("/dev/full").open("wb", 0) as full:
+        torch.save(torch.zeros(10_000), full)
+    assert path.read_text() == "the last"

@@ -204,6 +204,7 @@ def test_a_network_travels_with_its_images_code_and_checkpoints(start, supervise
     assert supervised(f"{line} --out one --jobs 1 --device cpu").status == 0
     driver = start(f"robustcli {line} --out out --scheduler {pool.address}")
     (latest,) = until(lambda: [*Path("out").glob("checkpoints/*/iteration-1-latest.pt")])
+    assert len([*Path("first/scratch").rglob("*.png")]) == 48
     first.kill()
     from robustcli.nets.checkpoint import read_checkpoint
 
