@@ -77,9 +77,7 @@ class ROCTClassifier(BinaryClassifier):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Search for the tree."""
         data, seed = self._two_classes(X, y), self._seed()
-        groot = GROOTClassifier(
-            np.column_stack([data.threat.down, data.threat.up]), max_depth=self.max_depth, random_state=seed
-        )
+        groot = GROOTClassifier(np.column_stack([data.threat.down, data.threat.up]), max_depth=self.max_depth, random_state=seed)
         groot.fit(data.X, data.labels)
         cuts = make_cuts(make_ranks(data.X, data.threat), data.labels)
         tree, self.optimal_ = self._search(cuts, from_model(cuts, groot.ensemble_), seed)
