@@ -21,7 +21,6 @@ DataDir = Annotated[
     Path | None,
     typer.Option("--data-dir", envvar="ROBUST_BOOST_DATA", metavar="DIR", help="The data store."),
 ]
-OutputFolder = Annotated[Path, typer.Argument(metavar="DIR", help="The output folder of a run.")]
 Test = Annotated[Significance, typer.Option(help="The paper's paired t-test, or Nadeau and Bengio's corrected one.")]
 Reference = Annotated[
     str | None, typer.Option(metavar="METHOD", help="Test the others against this one, not the first.")

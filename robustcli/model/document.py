@@ -52,7 +52,7 @@ class _Link(_Part):
     kind: Literal["shares", "fraction", "logistic", "softmax"]
     scale: float
     float32: bool
-    odds: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 1.0
+    odds: Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
 class _Threat(_Part):
@@ -75,7 +75,7 @@ class _Document(_Part):
     format: Literal[1]
     origin: str
     target: str | None
-    missing_markers: list[str] = []
+    missing_markers: list[str]
     classes: list[Label]
     class_type: Annotated[str, Field(pattern=r"^(bool|str|object|u?int(8|16|32|64)|float(16|32|64))$")]
     n_features: Index

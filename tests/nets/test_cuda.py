@@ -24,7 +24,7 @@ def test_replayed_steps_train_the_network_that_eager_steps_do(bars, settings):
         member, earlier = (build(Blueprint("small-cnn", 1, False, (3, 8, 8), 4)).cuda() for _ in range(2))
         learner = Learner(member, [earlier], recipe, 0.1, 4)
         learner._call = way
-        with convolutions(exact=True), torch.backends.cudnn.flags(enabled=False):
+        with convolutions(exact=True):
             for step, size in enumerate([32, 32, 20, 32, 20, 32]):
                 learner.step(x[step * 16 :][:size], y[step * 16 :][:size], step, 6)
         weights.append(torch.nn.utils.parameters_to_vector(member.parameters()))
