@@ -14,6 +14,7 @@ from .trees.baselines.prb import PRBTreeClassifier as PRBTreeClassifier
 from .trees.baselines.rgbdt import RGBDTClassifier as RGBDTClassifier
 from .trees.baselines.samme import SAMMEClassifier as SAMMEClassifier
 from .trees.baselines.treant import TREANTClassifier as TREANTClassifier
+from .trees.boxboost.classifier import BoxBoostClassifier as BoxBoostClassifier
 from .trees.fprdt import FPRDTClassifier as FPRDTClassifier
 from .trees.mrboost.classifier import MRBoostClassifier as MRBoostClassifier
 from .trees.pradaboost import PRAdaBoostClassifier as PRAdaBoostClassifier

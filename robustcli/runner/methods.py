@@ -22,6 +22,7 @@ _ROWS = (
     Method("prboosting", "PRBoosting", "robustcli:PRBoostingClassifier", 1, "boosted PRB trees"),
     Method("advboost", "AdvBoost", "robustcli:AdvBoostClassifier", 1, "boosting on attacked copies"),
     Method("mrboost", "MRBoost", "robustcli:MRBoostClassifier", 1, "margin boosting"),
+    Method("boxboost", "BoxBoost", "robustcli:BoxBoostClassifier", 1, "provably robust boosting of boxes"),
     *NETWORK_ROWS,
 )
 METHODS = {method.name: method for method in _ROWS}

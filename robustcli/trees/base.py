@@ -105,6 +105,10 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):
         rows = self._rows(X)
         return evaluate(self.ensemble_, rows)
 
+    def _leads(self, X: ArrayLike) -> Floats:
+        scores = self._evaluate(X)[0]
+        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+
     def _rows(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)
         if getattr(self, "categories_", None):

@@ -144,5 +144,4 @@ class PRAdaBoostClassifier(TreeClassifier):
 
     def decision_function(self, X: ArrayLike) -> Floats:
         """Return Σ α_t h_t(x) with h = ±1 for two classes; otherwise each class's votes, (n_rows, n_classes)."""
-        scores = self._evaluate(X)[0]
-        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+        return self._leads(X)

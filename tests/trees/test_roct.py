@@ -13,7 +13,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from robustcli import GROOTClassifier, verify
 from robustcli.model.arrays import as_table
 from robustcli.model.threat import make_threat
-from robustcli.trees.baselines.ranks import make_ranks
+from robustcli.trees.ranks import make_ranks
 from robustcli.trees.roct.classifier import ROCTClassifier
 from robustcli.trees.roct.cuts import make_cuts
 from robustcli.trees.roct.solver import Encoding, affordable, solve

@@ -9,9 +9,9 @@ from robustcli.compiled import inner, kernel
 from robustcli.model.arrays import Floats, Ints
 from robustcli.model.ensemble import LEAF, Ensemble, add_trees, single_tree
 from robustcli.trees.base import TrainingSet
-from robustcli.trees.baselines.ranks import Ranks, make_ranks, rank_type
 from robustcli.trees.baselines.rgbdt import RGBDTClassifier
 from robustcli.trees.baselines.screen import copy_rows
+from robustcli.trees.ranks import Ranks, make_ranks, rank_type
 from robustcli.trees.support import random_bits
 
 TRIALS = 10

@@ -10,10 +10,10 @@ import numpy as np
 from robustcli.compiled import as_int, inner
 from robustcli.model.arrays import Records
 from robustcli.trees.baselines.growth import make_grow
-from robustcli.trees.baselines.ranks import value_of
 from robustcli.trees.baselines.sweep import list_gaps
 from robustcli.trees.baselines.work import ROWS, Work, enter_weights
 from robustcli.trees.edges import midpoint
+from robustcli.trees.ranks import value_of
 
 GROWTH, MAX_WEIGHT, MIN_SAMPLES_LEAF = 0, 1, 2  # places in `work.settings`; GROWTH is exp(MAX_WEIGHT)
 _EQUAL = 1e-12  # of the node's weight: sums taken in another order differ by less

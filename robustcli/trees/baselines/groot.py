@@ -13,8 +13,8 @@ from robustcli.trees.base import COUNT, RandomState, TreeClassifier
 from robustcli.trees.baselines import impurity
 from robustcli.trees.baselines.binary import BinaryClassifier
 from robustcli.trees.baselines.growth import make_shape
-from robustcli.trees.baselines.ranks import make_ranks
 from robustcli.trees.baselines.work import Work, make_work
+from robustcli.trees.ranks import make_ranks
 
 MaxFeatures = Literal["sqrt", "log2"] | int | float | None
 Criterion = Literal["gini", "entropy"]

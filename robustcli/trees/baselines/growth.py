@@ -17,10 +17,10 @@ import numpy as np
 from robustcli.compiled import as_int, inner, kernel
 from robustcli.model.arrays import Floats, Ints, Records
 from robustcli.model.ensemble import LEAF, NODE
-from robustcli.trees.baselines.ranks import value_of
 from robustcli.trees.baselines.screen import Screen, make_rate_all
 from robustcli.trees.baselines.sweep import accumulate, tally
 from robustcli.trees.baselines.work import BATCH, ITEM, NO_SPLIT, Work
+from robustcli.trees.ranks import value_of
 from robustcli.trees.support import NO_LIMIT, doubled, random_below, set_leaf, set_split
 
 REFUSED = (-1, -1)

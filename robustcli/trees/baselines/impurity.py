@@ -10,10 +10,10 @@ import numpy as np
 from robustcli.compiled import inner
 from robustcli.model.arrays import Records
 from robustcli.trees.baselines.growth import REFUSED, make_grow
-from robustcli.trees.baselines.ranks import value_of
 from robustcli.trees.baselines.sweep import list_gaps
 from robustcli.trees.baselines.work import Work, enter
 from robustcli.trees.edges import midpoint
+from robustcli.trees.ranks import value_of
 from robustcli.trees.support import random_below
 
 ADVERSARY, MIN_SAMPLES_LEAF = 0, 1  # places in `work.settings`

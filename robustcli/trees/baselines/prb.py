@@ -18,8 +18,8 @@ from robustcli.trees.base import COUNT, RandomState, TrainingSet, TreeClassifier
 from robustcli.trees.baselines import exponential
 from robustcli.trees.baselines.binary import ScoringClassifier
 from robustcli.trees.baselines.growth import Sapling, make_shape
-from robustcli.trees.baselines.ranks import make_ranks
 from robustcli.trees.baselines.work import make_work
+from robustcli.trees.ranks import make_ranks
 
 
 @kernel

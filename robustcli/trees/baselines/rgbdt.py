@@ -14,8 +14,8 @@ from robustcli.trees.base import COUNT, RandomState, TreeClassifier
 from robustcli.trees.baselines import newton
 from robustcli.trees.baselines.binary import ScoringClassifier
 from robustcli.trees.baselines.growth import Sapling, make_shape
-from robustcli.trees.baselines.ranks import Ranks, make_ranks
 from robustcli.trees.baselines.work import Work, make_work
+from robustcli.trees.ranks import Ranks, make_ranks
 
 _LEAST_HESSIAN = 1e-16  # keeps a row in the sums once its probability has rounded to 0 or 1
 

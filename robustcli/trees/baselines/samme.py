@@ -12,9 +12,9 @@ from robustcli.model.arrays import Records
 from robustcli.trees.base import COUNT, RandomState, TreeClassifier
 from robustcli.trees.baselines.binary import ScoringClassifier
 from robustcli.trees.baselines.growth import Sapling, make_grow, make_shape, route_by_value
-from robustcli.trees.baselines.ranks import make_ranks
 from robustcli.trees.baselines.work import ROWS, Work, enter_weights, make_work
 from robustcli.trees.edges import midpoint
+from robustcli.trees.ranks import make_ranks
 
 _TINY = float(np.finfo(np.float64).eps)  # the least weight of a row, and the least share of a class in an impure node
 _ROUNDING = 1e-12  # sums taken in another order differ by less

@@ -14,7 +14,7 @@ from numba import void
 
 from robustcli.compiled import inner, instruction, kernel
 from robustcli.model.arrays import Floats, Ints, Records
-from robustcli.trees.baselines.ranks import Ranks
+from robustcli.trees.ranks import Ranks
 
 LANES = 16
 _FEWEST_FEATURES, _MOST_VALUES = 4 * LANES, 1024

@@ -15,10 +15,10 @@ from robustcli.model.threat import Epsilon
 from robustcli.trees.base import RandomState
 from robustcli.trees.baselines.binary import BinaryClassifier
 from robustcli.trees.baselines.growth import make_grow, make_shape
-from robustcli.trees.baselines.ranks import make_ranks, value_of
 from robustcli.trees.baselines.sweep import list_gaps
 from robustcli.trees.baselines.work import Work, enter, make_work
 from robustcli.trees.edges import nudged
+from robustcli.trees.ranks import make_ranks, value_of
 
 _MIN_SAMPLES_SPLIT = 0  # its place in `work.settings`
 _LEAST_GAIN = 1e-10

@@ -6,8 +6,8 @@ import numpy as np
 
 from robustcli.compiled import as_int, inner
 from robustcli.model.arrays import Floats, Ints, Records
-from robustcli.trees.baselines.ranks import Ranks
 from robustcli.trees.baselines.screen import Screen, make_screen
+from robustcli.trees.ranks import Ranks
 
 BATCH = 4  # features tallied side by side, which hides the wait when neighbouring rows share a value
 N_CHANNELS = 3

@@ -7,8 +7,7 @@ import numpy as np
 from robustcli.compiled import kernel
 from robustcli.model.arrays import Floats, Ints
 from robustcli.model.threat import Threat
-from robustcli.trees.baselines.ranks import Ranks, make_ranks
-from robustcli.trees.edges import midpoint
+from robustcli.trees.ranks import Ranks, choose_thresholds, make_ranks
 
 MAX_THRESHOLDS = 127  # so that a span fits a byte
 LANES = 8
@@ -30,7 +29,7 @@ class Cells(NamedTuple):
 def make_cells(X: Floats, threat: Threat, most: int) -> Cells:
     """Give each feature up to `most` thresholds, each with rows surely on both sides: no other can prove anything."""
     table = make_ranks(X, threat)
-    thresholds, counts = _choose(table, most)
+    thresholds, counts = choose_thresholds(table, most)
     features = np.flatnonzero(counts) if counts.any() else np.zeros(1, np.int64)
     cells = Cells(
         features,
@@ -41,28 +40,6 @@ def make_cells(X: Floats, threat: Threat, most: int) -> Cells:
     )
     _place(cells, table)
     return cells
-
-
-@kernel
-def _choose(table: Ranks, most: int) -> tuple[Floats, Ints]:
-    """Take the gaps that follow a box's upper edge and end at a lower one, as no other gap leaves more rows sure."""
-    thresholds, counts = np.zeros((len(table.ranks), most)), np.zeros(len(table.ranks), np.int64)
-    found = np.empty(table.ranks.shape[1])
-    for feature in range(len(counts)):
-        values = table.values[table.starts[feature] : table.starts[feature + 1]]
-        down, up, sliver = table.down[feature], table.up[feature], table.sliver[feature]
-        size = sure = 0
-        for value in values:
-            before = sure
-            while values[sure] + up + sliver < value - down:
-                sure += 1
-            if sure > before:
-                found[size] = midpoint(values[sure - 1] + up, value - down, down + up)
-                size += 1
-        counts[feature] = min(size, most)
-        for index in range(counts[feature]):  # evenly, from the first to the last
-            thresholds[feature, index] = found[round(index * (size - 1) / max(counts[feature] - 1, 1))]
-    return thresholds, counts
 
 
 @kernel

@@ -13,7 +13,7 @@ from robustcli.trees.base import COUNT, RandomState, TreeClassifier
 from robustcli.trees.baselines.binary import BinaryClassifier
 from robustcli.trees.baselines.groot import GROOTClassifier
 from robustcli.trees.baselines.prb import worst_margins
-from robustcli.trees.baselines.ranks import make_ranks
+from robustcli.trees.ranks import make_ranks
 from robustcli.trees.roct.cuts import Cuts, make_cuts
 from robustcli.trees.roct.descent import cost, descend, rank_features, restart
 from robustcli.trees.roct.solver import Encoding, affordable, solve

@@ -10,8 +10,8 @@ import numpy as np
 
 from robustcli.compiled import kernel
 from robustcli.model.arrays import Flags, Ints
-from robustcli.trees.baselines.ranks import Ranks
 from robustcli.trees.edges import midpoint
+from robustcli.trees.ranks import Ranks
 
 
 class Cuts(NamedTuple):

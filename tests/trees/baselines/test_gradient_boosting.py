@@ -8,7 +8,7 @@ from robustcli import AdvBoostClassifier, RGBDTClassifier
 from robustcli.model.arrays import as_table
 from robustcli.trees.baselines.advboost import attack, place_copies, with_copies
 from robustcli.trees.baselines.newton import worst_gain
-from robustcli.trees.baselines.ranks import make_ranks
+from robustcli.trees.ranks import make_ranks
 from tests.folds import first_fold
 
 

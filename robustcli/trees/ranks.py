@@ -8,7 +8,7 @@ from robustcli.compiled import inner, kernel
 from robustcli.model.arrays import Floats, Ints
 from robustcli.model.threat import Threat
 from robustcli.trees.buckets import LANES, Buckets, make_buckets
-from robustcli.trees.edges import find_slivers
+from robustcli.trees.edges import find_slivers, midpoint
 
 
 class Ranks(NamedTuple):
@@ -54,6 +54,31 @@ def _fill(buckets: Buckets, ranks: Ints, values: Floats, starts: Ints) -> None:
                     size += 1
                 ranks[feature, row] = size - 1
         starts[feature + 1] = first + size
+
+
+@kernel
+def choose_thresholds(table: Ranks, most: int) -> tuple[Floats, Ints]:
+    """Return up to `most` thresholds for each feature, and their counts.
+
+    They lie in the gaps that follow a box's upper edge and end at a lower one, as no other gap leaves more rows sure.
+    """
+    thresholds, counts = np.zeros((len(table.ranks), most)), np.zeros(len(table.ranks), np.int64)
+    found = np.empty(table.ranks.shape[1])
+    for feature in range(len(counts)):
+        values = table.values[table.starts[feature] : table.starts[feature + 1]]
+        down, up, sliver = table.down[feature], table.up[feature], table.sliver[feature]
+        size = sure = 0
+        for value in values:
+            before = sure
+            while values[sure] + up + sliver < value - down:
+                sure += 1
+            if sure > before:
+                found[size] = midpoint(values[sure - 1] + up, value - down, down + up)
+                size += 1
+        counts[feature] = min(size, most)
+        for index in range(counts[feature]):  # evenly, from the first to the last
+            thresholds[feature, index] = found[round(index * (size - 1) / max(counts[feature] - 1, 1))]
+    return thresholds, counts
 
 
 @inner

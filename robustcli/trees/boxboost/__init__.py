@@ -1,0 +1,1 @@
+"""BoxBoost: boosting of single boxes under a bounded loss on their certified margin."""

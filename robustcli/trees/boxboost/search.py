@@ -1,0 +1,264 @@
+"""Find one box for one class: prune a starting box, grow it on a sample of the rows, and prune it on another.
+
+A row of the box's class counts as inside if all of its threat box is. Any other row counts if its threat box touches.
+Each row *pulls* the box's value up or down, and a box is worth the Newton gain of a value inside and a lower one
+outside, with half the pull for the curvature.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from robustcli.compiled import as_int, inner, kernel
+from robustcli.model.arrays import Floats, Ints
+from robustcli.trees.boxboost.grid import MAX_THRESHOLDS, PARTLY, SURELY, WORD, Grid
+from robustcli.trees.support import random_below
+
+FEATURE, THRESHOLD, SIDE = 0, 1, 2  # the columns of a box's conditions
+LEFT, RIGHT = 0, 1
+MAX_CONDITIONS = 200  # so that the number that a row fails fits a byte
+_OWN, _GROUPS = 0, 3  # then the other rows that move, and those that stay still
+_TOGETHER = 4  # features counted in one pass
+_WHOLE = 2.0**30  # the sum of all pulls, as whole numbers
+_NEAR = 3  # pruning looks at the rows that fail at most so many conditions
+_DICE = 2**14
+
+
+class Plan(NamedTuple):
+    """How one box is searched for."""
+
+    max_conditions: int
+    n_features: int  # tried for each condition
+    favoured: float  # the share of those that is drawn from recent boxes
+    patience: int  # draws of features in a row that may bring no gain
+    share: float  # of the rows that pull hardest, for growing
+    n_rows: float  # a row with less than the whole pull over this is drawn less often, and then counts more
+    ridge: float
+    least_gain: float  # of a condition, to survive pruning; negative for no pruning
+
+
+class Room(NamedTuple):
+    """What the search works in."""
+
+    rows: Ints  # the sample, by group
+    pulls: Ints
+    ends: Ints  # (_GROUPS + 1,): where each group begins in the two above
+    totals: Floats  # of the whole sample: its own class's pull, the others', and the ridge, all in units of `pulls`
+    failures: Ints  # (n_rows, padded to words): how many conditions keep each row outside
+    sums: Ints  # (_GROUPS, _TOGETHER, spans): all 0 between uses
+    inside: Floats  # (2, 2 * most): own and other pull for each side and threshold
+    features: Ints
+    favourites: Ints  # features of recent boxes
+    dice: Floats  # uniform numbers, read from a random place on
+    state: Ints
+
+
+def make_room(grid: Grid, rng: np.random.Generator, seed: int) -> Room:
+    n_listed, n_rows = grid.spans.shape
+    return Room(
+        rows=np.empty(n_rows + 1, np.uint32),
+        pulls=np.empty(n_rows + 1, np.int32),
+        ends=np.zeros(_GROUPS + 1, np.int64),
+        totals=np.empty(3),
+        failures=np.ones(-(-n_rows // WORD) * WORD, np.uint8),
+        sums=np.zeros((_GROUPS, _TOGETHER, 2 * MAX_THRESHOLDS + 18), np.int32),
+        inside=np.empty((2, 2 * MAX_THRESHOLDS)),
+        features=np.empty(_TOGETHER, np.int64),
+        favourites=rng.integers(max(n_listed, 1), size=2048),
+        dice=rng.random(n_rows + _DICE, np.float32),
+        state=np.array([seed << 31]),
+    )
+
+
+@kernel
+def find_box(grid: Grid, plan: Plan, room: Room, label: int, pulls: Floats, whole: float, box: Ints, size: int) -> int:
+    """Start from the conditions `box[:size]`, and return the new size. `room.failures` then marks the rows inside."""
+    for row in range(len(pulls)):
+        room.failures[row] = 0
+    for at in range(size):
+        _count_failures(grid, room, label, box[at], as_int(1))
+    for stage in range(3):
+        if stage != 1 and (size == 0 or plan.least_gain < 0):
+            continue
+        share, faint = (1.0, 0.5) if stage == 2 else (plan.share, 1.0)
+        _draw(grid, room, label, pulls, whole, share, faint * whole / plan.n_rows, as_int(0 if stage == 1 else _NEAR))
+        room.totals[2] = plan.ridge * _WHOLE / whole
+        if stage == 1:
+            size = _grow(grid, plan, room, label, box, size)
+        else:
+            size = _prune(grid, room, label, box, size, plan.least_gain * _WHOLE / whole if stage else 0.0)
+    for at in range(size):
+        room.favourites[random_below(room.state, len(room.favourites))] = box[at, FEATURE]
+    return size
+
+
+@inner
+def _limit(grid: Grid, still: int, own: bool, condition: Ints) -> int:
+    """Return the span under which a row passes a LEFT condition, or fails a RIGHT one."""
+    how = SURELY if own == (condition[SIDE] == LEFT) else PARTLY
+    return grid.limits[still, condition[FEATURE], how, condition[THRESHOLD]]
+
+
+@inner
+def _count_failures(grid: Grid, room: Room, label: int, condition: Ints, change: int) -> None:
+    step, left = np.uint8(change), condition[SIDE] == LEFT
+    for other in range(len(grid.still)):
+        limit, start, stop = (
+            _limit(grid, grid.still[other], other == label, condition),
+            grid.starts[other],
+            grid.starts[other + 1],
+        )
+        spans, failures = grid.spans[condition[FEATURE]][start:stop], room.failures[start:stop]
+        for row in range(len(spans)):
+            failures[row] += step * np.uint8((spans[row] < limit) != left)
+
+
+@inner
+def _draw(
+    grid: Grid, room: Room, label: int, pulls: Floats, whole: float, share: float, faint: float, near: int
+) -> None:
+    """Sample the rows, and list those that fail at most `near` conditions. All of them count in the totals."""
+    dice, size = room.dice[random_below(room.state, _DICE) :], np.uint64(0)
+    odds, scale, rate = np.float32(share), np.float32(_WHOLE / whole * share), np.float32(1 / faint)
+    drawn = room.pulls
+    room.totals[0] = room.totals[1] = 0.0
+    for group in range(_GROUPS):
+        for other in range(len(grid.still)):
+            if group != (_OWN if other == label else 1 + grid.still[other]):
+                continue
+            total = 0
+            for row in range(np.uint64(grid.starts[other]), np.uint64(grid.starts[other + 1])):
+                chance = min(np.float32(1), odds * min(grid.copies[row], pulls[row] * rate))
+                pull = np.int32(min(pulls[row] * scale / chance, np.float32(_WHOLE))) * np.int32(dice[row] < chance)
+                total += pull
+                room.rows[size], drawn[size] = row, pull
+                size += np.uint64((pull > 0) & (room.failures[row] <= near))
+            room.totals[min(group, 1)] += total
+        room.ends[group + 1] = size
+
+
+@inner
+def _gain(own: float, other: float, totals: Floats) -> float:
+    """The worth of a box with these pulls inside; 0 unless its value would be above the outside's."""
+    lead, rest = own - other, totals[0] - totals[1] - (own - other)
+    inner, outer = (own + other) / 2 + totals[2], (totals[0] + totals[1] - own - other) / 2 + totals[2]
+    return (lead * lead * outer + rest * rest * inner) / (inner * outer) if lead * outer > rest * inner else 0.0
+
+
+@inner
+def _worth(own: float, other: float, totals: Floats) -> float:
+    """As `_gain`, but never under that of one value for all rows."""
+    return max(_gain(own, other, totals), (totals[0] - totals[1]) ** 2 / ((totals[0] + totals[1]) / 2 + totals[2]))
+
+
+@inner
+def _best_condition(
+    grid: Grid, room: Room, label: int, lane: int, to_beat: float, sides: int, condition: Ints
+) -> float:
+    """Rate each threshold of a counted feature, clearing its `sums`. Write the best into `condition` if it gains more.
+
+    Bit `s` of `sides` allows the side `s`.
+    """
+    feature = room.features[lane]
+    count = np.uint64(grid.counts[feature])
+    for k in range(2 * count):
+        room.inside[0, k] = room.inside[1, k] = 0.0
+    for group in range(_GROUPS):
+        if room.ends[group] == room.ends[group + 1]:
+            continue
+        sums, total = room.sums[group, lane], np.int32(0)
+        for span in range(2 * count + 2):
+            total, sums[span] = np.int32(total + sums[span]), total
+        limits = grid.limits[grid.still[label] if group == _OWN else group - 1, feature]
+        lefts, rights = (limits[SURELY], limits[PARTLY]) if group == _OWN else (limits[PARTLY], limits[SURELY])
+        inside = room.inside[min(group, 1)]
+        for k in range(count):
+            inside[k] += sums[lefts[k]]
+            inside[count + k] += total - sums[rights[k]]
+        for span in range(2 * count + 2):
+            sums[span] = 0
+    gains, others, n_better = room.inside[0], room.inside[1], 0
+    for k in range(2 * count):
+        gains[k] = _gain(gains[k], others[k], room.totals)
+        n_better += gains[k] > to_beat
+    for side in range(2 if n_better else 0):
+        for k in range(as_int(count) * (sides >> side & 1)):
+            if gains[side * as_int(count) + k] > to_beat:
+                to_beat = gains[side * as_int(count) + k]
+                condition[FEATURE], condition[THRESHOLD], condition[SIDE] = feature, k, side
+    return to_beat
+
+
+@inner
+def _grow(grid: Grid, plan: Plan, room: Room, label: int, box: Ints, size: int) -> int:
+    """Add the best condition among a few random features, again and again. The sample holds the rows inside."""
+    rows, pulls, ends, features, misses = room.rows, room.pulls, room.ends, room.features, 0
+    while size < plan.max_conditions and misses < plan.patience:
+        own = other = 0
+        for at in range(np.uint64(ends[1])):
+            own += pulls[at]
+        for at in range(np.uint64(ends[1]), np.uint64(ends[_GROUPS])):
+            other += pulls[at]
+        best = before = _worth(np.float64(own), np.float64(other), room.totals) * (1 + 1e-9)
+        for _ in range(0, plan.n_features, _TOGETHER):
+            for lane in range(_TOGETHER):
+                features[lane] = random_below(room.state, len(grid.counts))
+                if random_below(room.state, as_int(1024)) < 1024 * plan.favoured:
+                    features[lane] = room.favourites[random_below(room.state, len(room.favourites))]
+            a, b, c, d = (
+                grid.spans[features[0]],
+                grid.spans[features[1]],
+                grid.spans[features[2]],
+                grid.spans[features[3]],
+            )
+            for group in range(_GROUPS):
+                sums = room.sums[group]
+                for at in range(np.uint64(ends[group]), np.uint64(ends[group + 1])):
+                    row, pull = rows[at], pulls[at]
+                    sums[0, a[row]] += pull
+                    sums[1, b[row]] += pull
+                    sums[2, c[row]] += pull
+                    sums[3, d[row]] += pull
+            for lane in range(_TOGETHER):
+                best = _best_condition(grid, room, label, lane, best, as_int(3), box[size])
+        misses = misses + 1 if best == before else 0
+        if not misses:
+            _keep_passing(grid, room, label, box[size])
+            _count_failures(grid, room, label, box[size], as_int(1))
+            size += 1
+    return size
+
+
+@inner
+def _keep_passing(grid: Grid, room: Room, label: int, condition: Ints) -> None:
+    spans, left, start, kept = grid.spans[condition[FEATURE]], condition[SIDE] == LEFT, 0, np.uint64(0)
+    for group in range(_GROUPS):
+        limit = _limit(grid, grid.still[label] if group == _OWN else group - 1, group == _OWN, condition)
+        for at in range(np.uint64(start), np.uint64(room.ends[group + 1])):
+            row = room.rows[at]
+            room.rows[kept], room.pulls[kept] = row, room.pulls[at]
+            kept += np.uint64((spans[row] < limit) == left)
+        start, room.ends[group + 1] = room.ends[group + 1], kept
+
+
+@inner
+def _prune(grid: Grid, room: Room, label: int, box: Ints, size: int, least_gain: float) -> int:
+    """Take each condition out in turn, and put it back at its best threshold if that gains enough."""
+    kept = 0
+    for turn in range(size):
+        feature, side = box[turn, FEATURE], box[turn, SIDE]
+        _count_failures(grid, room, label, box[turn], as_int(-1))
+        spans, own, other = grid.spans[feature], 0, 0
+        for group in range(_GROUPS):
+            sums, total = room.sums[group, 0], 0
+            for at in range(np.uint64(room.ends[group]), np.uint64(room.ends[group + 1])):
+                pull = room.pulls[at] * (room.failures[room.rows[at]] == 0)
+                sums[spans[room.rows[at]]] += pull
+                total += pull
+            own, other = (total, other) if group == _OWN else (own, other + total)
+        room.features[0] = feature
+        needed = _worth(np.float64(own), np.float64(other), room.totals) * (1 + 1e-9) + least_gain
+        if _best_condition(grid, room, label, as_int(0), needed, 1 << side, box[kept]) > needed:
+            _count_failures(grid, room, label, box[kept], as_int(1))
+            kept += 1
+    return kept
