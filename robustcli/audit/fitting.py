@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.utils import get_tags
 
 from robustcli.errors import InputError
 from robustcli.model import coding
@@ -56,6 +57,10 @@ class Training:
         ours, parameters = isinstance(estimator, TreeClassifier), estimator.get_params()
         if class_weight and "class_weight" not in parameters:
             raise InputError(f"{type(estimator).__name__} takes no class weights. Use fprdt, pradaboost or boxboost.")
+        if len(self.classes) > 2 and not get_tags(estimator).classifier_tags.multi_class:
+            raise InputError(
+                f"This method takes two classes, and there are {len(self.classes)}. Use --method fprdt or pradaboost."
+            )
         for name, value in (("class_weight", class_weight), ("threshold", threshold)):
             if name in parameters:
                 estimator.set_params(**{name: value})

@@ -1,6 +1,6 @@
 """Verdicts in words, as JSON, and row by row."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -16,9 +16,9 @@ from robustcli.verification.result import Verification
 _MOST_COLUMNS, _EXAMPLES = 8, 3
 
 
-def share(value: float) -> str:
-    """Four digits, rounded down: 0.99996 must not read as every row."""
-    return f"{np.floor(round(value * 10_000, 6)) / 10_000:.4f}"
+def share(value: float, rounding: Callable[[float], float] = np.floor) -> str:
+    """Four digits, rounded down unless it is an upper bound: 0.99996 must not read as every row."""
+    return f"{rounding(round(value * 10_000, 6)) / 10_000:.4f}"
 
 
 def aligned(rows: list[list[str]]) -> Iterator[str]:
@@ -43,7 +43,7 @@ def scores(result: Verification, rivals: Mapping[str, tuple[Flags, Flags]]) -> I
     for title, part in (("Recall", 0), ("Robust recall", 1)):
         for label, members in classes.items():
             cells = (share(flags[part][members].mean()) if members.any() else "-" for flags in rivals.values())
-            rows.append([f"{title}: {label} ({members.sum():,} rows)", *cells])
+            rows.append([f"{title}: {label} ({members.sum():,} row{'s' * int(members.sum() != 1)})", *cells])
     return aligned(rows)
 
 

@@ -9,6 +9,7 @@ from robustcli.cli.common import DataDir, stderr
 from robustcli.data.catalogue import SOURCES, Source, Task, find_source
 from robustcli.data.image_sets import IMAGE_SETS, ImageSet
 from robustcli.data.options import RETRIES, SERVER_VARIABLE, TIMEOUT
+from robustcli.data.table_file import TableFile
 from robustcli.errors import InputError
 from robustcli.nets import require_torch
 
@@ -48,7 +49,7 @@ def fetch_data(
     stderr.print(f"The data is in {store.folder}")
 
 
-def fetch_for(datasets: Sequence[Task | ImageSet], store: "Store") -> None:
+def fetch_for(datasets: Sequence[Task | ImageSet | TableFile], store: "Store") -> None:
     """Bring into the store whatever it lacks of these."""
     from robustcli.runner.images import download
 

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
     from robustcli.data.tables import Table
     from robustcli.model.model import Model
+    from robustcli.model.threat import Threat
     from robustcli.model.threat_model import ThreatModel
 
 _THREAT, _FILE = "Threat model", "Reading the table"
@@ -100,6 +101,10 @@ def stated_threat(
             state(name, key, **{key: True})
     if not (file or rules or attacker):
         return None
+    if not (file or epsilons or blank):
+        raise InputError(
+            "This threat model names no radius. Add --epsilon: the options never build on a threat stored in a model."
+        )
     return ThreatModel.combine(file, rules, attacker)
 
 
@@ -148,6 +153,16 @@ def open_model(
     if ranges_from:
         model = replace(model, ranges=ranges_of(rows_for(model, read_table(ranges_from, **reading))))
     return model, table
+
+
+def threat_in_force(model: "Model", stated: "ThreatModel | None") -> "Threat":
+    from robustcli.cli.common import stderr
+    from robustcli.verification.verify import threat_for
+
+    threat = threat_for(model, stated)
+    if stated and model.threat:
+        stderr.print("The options replace the model's stored threat whole.")
+    return threat
 
 
 def row_names(table: "Table", kept: Iterable[str] | None) -> list[tuple[str, Any]]:

@@ -39,7 +39,7 @@ def predict(
     from robustcli.audit.summary import describe_cut_off
     from robustcli.audit.threats import describe_threat
     from robustcli.model.ensemble import evaluate
-    from robustcli.verification.verify import threat_for, verify_table
+    from robustcli.verification.verify import verify_table
 
     reading = {"sheet": sheet, "decimal": decimal, "missing": missing}
     model, table = shared.open_model(model_file, data, threshold, classes, drop or (), ranges_from, **reading)
@@ -49,7 +49,7 @@ def predict(
     notes = list(describe_cut_off(model))
     if stated or model.threat:
         # A row's class is not known here, so any row may be the attacker's.
-        moves = threat_for(model, stated)._replace(movers=np.ones(len(model.classes), np.bool_))
+        moves = shared.threat_in_force(model, stated)._replace(movers=np.ones(len(model.classes), np.bool_))
         stable = verify_table(model, X, predicted, moves, budget).robust
         columns.append(("stable", stable))
         notes += [*describe_threat(moves, model), f"{stable.sum():,} of {len(X):,} predictions are proved stable."]

@@ -71,6 +71,7 @@ def run(
 
         from robustcli.data.store import Store
         from robustcli.records.folder import Folder
+        from robustcli.runner.own_tables import describe_table
         from robustcli.runner.request import make_request
         from robustcli.runner.resources import choose_device
         from robustcli.runner.site import Site
@@ -78,6 +79,9 @@ def run(
         request = make_request(
             experiment, datasets=dataset or (), methods=method or (), repeats=repeats, settings=settings or ()
         )
+        for table in request.tables:
+            for line in describe_table(table):
+                stderr.print(line)
         store, folder, kind = Store(data_dir), Folder(out or Path("results", request.name)), request.experiment.kind
         site, cluster = Site(store, folder.path, choose_device(kind, device, remote=bool(scheduler))), None
         if scheduler:
@@ -132,7 +136,8 @@ def _describe(
         repeats = {row: request.repeats(row, entry) for row in request.datasets}
         if fewer := [f"{count} on {row}" for row, count in repeats.items() if count < experiment.repeats]:
             print(f"    repeats: {', '.join(fewer)}")
-    if absent := [(data.source or data).name for data in request.data if not request.family.is_here(data, site.store)]:
+    known = [request.family.find(name) for name, entry in request.datasets.items() if not entry.table]
+    if absent := [(data.source or data).name for data in known if not request.family.is_here(data, site.store)]:
         print(f"To fetch first: {', '.join(dict.fromkeys(absent))}")
     print(work, *(() if cluster else forecast(work, *share_out(work, site, workers))), sep="\n")
 

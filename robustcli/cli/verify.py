@@ -63,7 +63,7 @@ def verify(
     from robustcli.audit import summary
     from robustcli.audit.reading import labels_for, rows_for
     from robustcli.audit.threats import describe_threat
-    from robustcli.verification.verify import threat_for, verify_table
+    from robustcli.verification.verify import verify_table
 
     reading, skipped = (
         {"sheet": sheet, "decimal": decimal, "missing": missing},
@@ -74,7 +74,7 @@ def verify(
         raise InputError("Name the column of classes with --target.")
     X, labels, names = rows_for(model, table), labels_for(model, table, target), shared.row_names(table, keep)
     gates = {find_name("class", label, model.classes.tolist()): least for label, least in least_recalls.items()}
-    result = verify_table(model, X, labels, threat_for(model, stated), budget)
+    result = verify_table(model, X, labels, shared.threat_in_force(model, stated), budget)
     failures = list(_failures(result, min_robust_accuracy, gates))
 
     if out:

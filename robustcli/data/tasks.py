@@ -12,25 +12,31 @@ from robustcli.data.store import Store
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """`X` (n_rows, n_features) in [0, 1] and C order, classes `y` of 0 or 1, and a digest of both."""
+    """`X` (n_rows, n_features) in [0, 1] and C order, classes `y` from 0 on, and a digest of both."""
 
     X: NDArray[np.float64]
     y: NDArray[np.int64]
     fingerprint: str
+    categorical: tuple[int, ...] = ()  # features that hold codes of categories instead, in a user's table
 
 
 def load_task(task: Task, store: Store) -> Dataset:
-    """Load the task's complete rows in their original order, min-max scaled as a whole. Constant columns become 0."""
+    """Load the task's complete rows in their original order, min-max scaled as a whole."""
     values, y = _select(task, store)
-    low, high = values.min(axis=0), values.max(axis=0)
+    return Dataset(min_max_scaled(values), y, digest(values, y))
+
+
+def min_max_scaled(values: NDArray) -> NDArray[np.float64]:
+    """Constant columns become 0, and NaN stays."""
+    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
     X = np.subtract(values, low, dtype=np.float64, order="C")
     X /= np.where(high > low, high - low, 1)  # multiplying by the reciprocal could miss 1 by a rounding
-    return Dataset(X, y, _digest(values, y))
+    return X
 
 
 def fingerprint(task: Task, store: Store) -> str:
     """`load_task(task, store).fingerprint`, without building the scaled array."""
-    return _digest(*_select(task, store))
+    return digest(*_select(task, store))
 
 
 def _select(task: Task, store: Store) -> tuple[NDArray, NDArray[np.int64]]:
@@ -41,8 +47,8 @@ def _select(task: Task, store: Store) -> tuple[NDArray, NDArray[np.int64]]:
     return np.ascontiguousarray(rows.values[keep]), np.isin(rows.labels[keep], task.positive).astype(np.int64)
 
 
-def _digest(values: NDArray, y: NDArray[np.int64]) -> str:
-    digest = sha256(f"{values.dtype}{values.shape}".encode())
-    digest.update(values.data)
-    digest.update(y.data)
-    return digest.hexdigest()[:16]
+def digest(values: NDArray, y: NDArray[np.int64]) -> str:
+    state = sha256(f"{values.dtype}{values.shape}".encode())
+    state.update(values.data)
+    state.update(y.data)
+    return state.hexdigest()[:16]

@@ -5,6 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from robustcli.data.table_file import TableFile
 from robustcli.records.record import FORMAT, Job, Kind, Parameters
 from robustcli.records.saved import Saved
 
@@ -16,6 +17,7 @@ class Row(Saved):
     fingerprint: str
     epsilon: float
     listed: bool  # by the experiment file, rather than by --dataset alone
+    table: TableFile | None = Field(default=None, exclude=True)  # a user's; known only while `run` plans and works
 
 
 class Column(Saved):
@@ -96,6 +98,7 @@ class Manifest(Saved):
                 kind=self.kind,
                 dataset=cell.row,
                 fingerprint=row.fingerprint,
+                table=row.table,
                 epsilon=row.epsilon,
                 method=column.method,
                 method_version=column.method_version,

@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 from numpy.random import SeedSequence
 from pydantic import Field, model_validator
 
+from robustcli.data.table_file import TableFile
 from robustcli.records.saved import Saved
 from robustcli.records.stage import Stage
 
@@ -39,6 +40,8 @@ class Job(Saved):
     verifier_version: int
     budget: int
     curve_steps: int | None = None  # also trace the training error, at up to so many sizes of the model
+    # Neither saved nor in the key: the fingerprint stands for the content, so the file may move.
+    table: TableFile | None = Field(default=None, exclude=True)
 
     @property
     def key(self) -> str:

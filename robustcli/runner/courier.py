@@ -15,7 +15,7 @@ from robustcli.files import DiskFull
 from robustcli.records.record import Job, Record
 from robustcli.runner import worker
 from robustcli.runner.execute import failure
-from robustcli.runner.kinds import FAMILIES
+from robustcli.runner.kinds import family_of
 from robustcli.runner.network_methods import checkpoint_folder
 from robustcli.runner.own import own_code
 from robustcli.runner.pieces import inside, pack, unpack
@@ -76,9 +76,9 @@ class Courier:
             return users_sources(name.partition(":")[0], resolve_name(name)), ""
         if wish == "checkpoints":
             return {path.name: path for path in (self._site.folder / checkpoint_folder(job)).glob("[!.]*")}, ""
-        family, store = FAMILIES[job.kind], self._site.store
+        family, store = family_of(job.kind, job.table), self._site.store
         files = family.files(family.find(job.dataset), store)
-        if str(origin := Path(os.path.commonpath(files))) in job.dataset:
+        if str(origin := Path(os.path.commonpath(files))) in job.dataset or job.table:
             return {f"{subfolder}/{file.relative_to(origin.parent).as_posix()}": file for file in files}, str(origin)
         homes = {file: store.folder if file.is_relative_to(store.folder) else file.parent for file in files}
         return {file.relative_to(home).as_posix(): file for file, home in homes.items()}, ""

@@ -7,7 +7,7 @@ from statistics import fmean
 from robustcli.records.folder import Results
 from robustcli.records.manifest import Column, Manifest
 from robustcli.records.record import Record
-from robustcli.runner.kinds import FAMILIES
+from robustcli.runner.kinds import n_values
 
 # CPU seconds per million values of a table, with 100 estimators; from the reference runs.
 _PACES = {
@@ -29,8 +29,8 @@ def seconds_of(record: Record) -> float:
 
 def estimate_cells(results: Results, rows: Iterable[str]) -> dict[tuple[str, str], float]:
     """Seconds per job on `rows`: the cell's saved mean, or else a guess, corrected by the column's other cells."""
-    manifest, family = results.manifest, FAMILIES[results.manifest.kind]
-    millions = {row: family.n_values(family.find(row)) / 1e6 for row in rows}
+    manifest = results.manifest
+    millions = {row: n_values(manifest, row) / 1e6 for row in rows}
     cells = {(cell.row, cell.column): cell for cell in manifest.cells if cell.row in millions}
     guesses = {(row, column): _guess(manifest, manifest.columns[column], millions[row]) for row, column in cells}
     measured, corrections = {}, defaultdict(list)

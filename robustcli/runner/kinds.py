@@ -8,20 +8,25 @@ from robustcli import verification
 from robustcli.data import tasks
 from robustcli.data.catalogue import Task, find_task
 from robustcli.data.image_sets import IMAGE_SETS, ImageSet, find_image_set
+from robustcli.data.own_task import outline
 from robustcli.data.store import Store
+from robustcli.data.table_file import TableFile
 from robustcli.errors import InputError
 from robustcli.nets.recipe import EVALUATION_VERSION
+from robustcli.records.manifest import Manifest
 from robustcli.records.record import Job, Kind
 from robustcli.runner import images
 
+Data = Task | ImageSet | TableFile
+
 
 class Family(NamedTuple):
-    find: Callable[[str], Task | ImageSet]
+    find: Callable[[str], Data]
     is_here: Callable[[Any, Store], bool]
     fingerprint: Callable[[Any, Store], str]
     scoring_version: int
-    # What a worker is sent if it lacks the dataset: files of the store, or else the user's. The dataset's name holds
-    # the absolute path of the latter, or of their common folder, and `Site.name_here` gives the name on the worker.
+    # What a worker is sent if it lacks the dataset: files of the store, or else the user's. The job's table or its
+    # dataset's name holds the absolute path of the latter, or of their common folder. `Site.name_here` translates it.
     files: Callable[[Any, Store], list[Path]]
     n_values: Callable[[Any], int]  # roughly, to guess time and memory
 
@@ -51,9 +56,27 @@ FAMILIES: dict[Kind, Family] = {
 }
 
 
+def family_of(kind: Kind, table: TableFile | None) -> Family:
+    """The family that finds and reads a row's data."""
+    if table is None:
+        return FAMILIES[kind]
+    return FAMILIES[kind]._replace(
+        find=lambda name: table,
+        is_here=lambda file, store: file.path.is_file(),
+        fingerprint=lambda file, store: outline(file).fingerprint,
+        files=lambda file, store: [file.path],
+        n_values=lambda file: outline(file).n_values,
+    )
+
+
+def n_values(manifest: Manifest, row: str) -> int:
+    family = family_of(manifest.kind, manifest.rows[row].table)
+    return family.n_values(family.find(row))
+
+
 def has_data(job: Job, store: Store) -> bool:
     """Whether this machine has just the data that the job was planned with."""
-    family = FAMILIES[job.kind]
+    family = family_of(job.kind, job.table)
     try:
         data = family.find(job.dataset)
         return family.is_here(data, store) and family.fingerprint(data, store) == job.fingerprint

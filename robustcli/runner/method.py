@@ -54,7 +54,7 @@ class Method:
     def version_with(self, parameters: Parameters) -> str:
         return self.version
 
-    def build(self, parameters: Parameters, *, epsilon: float, random_state: int) -> Any:
+    def build(self, parameters: Parameters, *, epsilon: Any, random_state: int) -> Any:
         """Return an unfitted model. It is told epsilon and the seed only if it takes them."""
         given = {"epsilon": epsilon, "random_state": random_state}
         taken = {name: value for name, value in given.items() if name in self._arguments}

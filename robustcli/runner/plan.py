@@ -10,6 +10,7 @@ from robustcli.errors import InputError
 from robustcli.records.manifest import Cell, Column, Manifest, Published, Row, Tolerance
 from robustcli.records.record import Parameters
 from robustcli.records.stage import MEASURES
+from robustcli.runner.kinds import family_of
 from robustcli.runner.methods import METHODS
 from robustcli.runner.request import Request
 from robustcli.runner.schema import DatasetEntry, Experiment, MethodEntry
@@ -48,10 +49,11 @@ def _rows(request: Request, store: Store, earlier: dict[str, Row]) -> dict[str, 
     # What only --dataset named stays in the table; what was taken out of the file leaves it.
     listed = {entry.name: entry for entry in request.experiment.datasets}
     extra = {name: DatasetEntry(name=name) for name, row in earlier.items() if not row.listed}
-    rows, family = {}, request.family
+    rows = {}
     for name, entry in {**listed, **extra, **listed, **request.datasets}.items():
         if name not in earlier and name not in request.datasets:
             continue
+        family = family_of(request.experiment.kind, entry.table)
         data, epsilon = family.find(name), request.epsilon(entry)
         # Data can be absent only in a dry run, or for a row that this run does not touch.
         last_seen = earlier[name].fingerprint if name in earlier else ""
@@ -60,6 +62,7 @@ def _rows(request: Request, store: Store, earlier: dict[str, Row]) -> dict[str, 
             fingerprint=family.fingerprint(data, store) if family.is_here(data, store) else last_seen,
             epsilon=epsilon,
             listed=name in listed,
+            table=entry.table,
         )
     return rows
 
@@ -103,8 +106,8 @@ def _manifest(
             row=row,
             column=column,
             **efforts[row, column]._asdict(),
-            published=_published(request, row, rows[row].epsilon, (column, columns[column].title)),
-            published_stages=_published_stages(request, row, rows[row].epsilon, (column, columns[column].title)),
+            published=_published(request, row, rows[row], (column, columns[column].title)),
+            published_stages=_published_stages(request, row, rows[row], (column, columns[column].title)),
             tolerance=_tolerance(request, row, column),
         )
         for row, column in product(rows, columns)
@@ -123,23 +126,22 @@ def _manifest(
     )
 
 
-def _published(
-    request: Request, dataset: str, epsilon: float, spellings: Iterable[str], *stage: str
-) -> Published | None:
+def _published(request: Request, dataset: str, row: Row, spellings: Iterable[str], *stage: str) -> Published | None:
     """The published cell, unless it was measured at another epsilon."""
+    usual = row.epsilon if row.table else request.family.find(dataset).epsilon
     for spelling in spellings:
         cell = request.published.get((dataset.casefold(), spelling.casefold(), *stage))
-        if cell and epsilon == (request.family.find(dataset).epsilon if cell.epsilon is None else cell.epsilon):
+        if cell and row.epsilon == (usual if cell.epsilon is None else cell.epsilon):
             return cell
     return None
 
 
 def _published_stages(
-    request: Request, dataset: str, epsilon: float, spellings: Iterable[str]
+    request: Request, dataset: str, row: Row, spellings: Iterable[str]
 ) -> dict[int, dict[str, float]]:
     stages: dict[int, dict[str, float]] = defaultdict(dict)
     for iteration, measure in dict.fromkeys(key[2:] for key in request.published if len(key) == 4):
-        cell = _published(request, dataset, epsilon, spellings, iteration, measure)
+        cell = _published(request, dataset, row, spellings, iteration, measure)
         if cell and cell.mean is not None and iteration.isdecimal() and measure in MEASURES:
             stages[int(iteration)][measure] = cell.mean
     return stages

@@ -4,16 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from robustcli.data.catalogue import Source, Task
-from robustcli.data.image_sets import ImageSet
+from robustcli.data.catalogue import Source
+from robustcli.data.table_file import TableFile
 from robustcli.errors import InputError, unknown_name
 from robustcli.nets import require_torch
 from robustcli.nets.recipe import check_epsilon
 from robustcli.records.record import Parameters
 from robustcli.runner.experiment import find_experiment, read_experiment
-from robustcli.runner.kinds import FAMILIES, Family, dataset_name
+from robustcli.runner.kinds import FAMILIES, Data, Family, dataset_name
 from robustcli.runner.methods import METHODS, find_method
 from robustcli.runner.own import is_own, search_beside
+from robustcli.runner.own_tables import check_table
 from robustcli.runner.published import PublishedCells, read_published
 from robustcli.runner.schema import DatasetEntry, Experiment, MethodEntry, plain_value
 from robustcli.strict_yaml import parse_yaml
@@ -36,8 +37,12 @@ class Request:
         return FAMILIES[self.experiment.kind]
 
     @property
-    def data(self) -> list[Task | ImageSet]:
-        return [self.family.find(name) for name in self.datasets]
+    def data(self) -> list[Data]:
+        return [entry.table or self.family.find(name) for name, entry in self.datasets.items()]
+
+    @property
+    def tables(self) -> list[TableFile]:
+        return [entry.table for entry in self.datasets.values() if entry.table]
 
     @property
     def sources(self) -> list[Source]:
@@ -45,7 +50,7 @@ class Request:
 
     def epsilon(self, dataset: DatasetEntry) -> float:
         """The entry's own, else the experiment's, else the paper's."""
-        choices = (dataset.epsilon, self.experiment.epsilon, self.family.find(dataset.name).epsilon)
+        choices = (dataset.epsilon, self.experiment.epsilon, (dataset.table or self.family.find(dataset.name)).epsilon)
         return next(epsilon for epsilon in choices if epsilon is not None)
 
     def repeats(self, dataset: str, method: MethodEntry) -> int:
@@ -73,11 +78,11 @@ def make_request(
     keys = {key: values.pop(key) for key in Experiment.model_fields if key in values}
     experiment = read_experiment(path, keys)
     if "epsilon" in keys:  # the command line outranks the file, a dataset's own epsilon included
-        plain = [DatasetEntry(name=entry.name) for entry in experiment.datasets]
+        plain = [entry.model_copy(update={"epsilon": None}) for entry in experiment.datasets]
         experiment = experiment.model_copy(update={"datasets": plain})
 
     listed = {entry.name: entry for entry in experiment.datasets}
-    named = [DatasetEntry(name=dataset_name(dataset)) for dataset in datasets]
+    named = [_dataset_called(dataset, experiment.datasets) for dataset in datasets]
     chosen = [entry for method in methods for entry in _entries_called(method, experiment.methods)]
     for entry in chosen:
         if entry.method.kind != experiment.kind:
@@ -95,11 +100,29 @@ def make_request(
         forced=frozenset(keys if datasets and methods else keys.keys() - {"repeats"}),
     )
     radii = [request.epsilon(entry) for entry in request.datasets.values()]  # which refuses data of the other kind
+    for table in request.tables:
+        check_table(table, experiment.folds, {column: _unfitted(request, column) for column in request.methods})
     if experiment.kind == "networks":
         require_torch()
         check_epsilon(max(radii))
         search_beside(path)  # for a user's network
     return request
+
+
+def _unfitted(request: Request, column: str) -> Any:
+    entry = request.methods[column]
+    parameters = request.experiment.parameters_of(entry) | request.overrides[column]
+    return entry.method.build(parameters, epsilon=0.0, random_state=0)
+
+
+def _dataset_called(name: str, entries: Sequence[DatasetEntry]) -> DatasetEntry:
+    tables = {entry.name.casefold(): entry for entry in entries if entry.table}
+    try:
+        return tables.get(name.casefold()) or DatasetEntry(name=dataset_name(name))
+    except InputError as unknown:
+        if not tables:
+            raise
+        raise InputError(f"{unknown} Your tables: {', '.join(entry.name for entry in tables.values())}.") from None
 
 
 def _parse_setting(setting: str) -> tuple[str, Any]:

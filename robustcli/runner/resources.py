@@ -10,7 +10,7 @@ from robustcli.errors import InputError
 from robustcli.records.record import Job, Kind
 from robustcli.runner.child import Child, Died, Hung
 from robustcli.runner.dispatch import Crew
-from robustcli.runner.kinds import FAMILIES
+from robustcli.runner.kinds import n_values
 from robustcli.runner.machine import free_memory
 from robustcli.runner.run import Work
 from robustcli.runner.site import Site
@@ -40,8 +40,9 @@ def share_out(work: Work, site: Site, workers: int | None) -> tuple[Site, Crew]:
     Unless the number of `workers` is given, there is one per card or core, as far as the memory goes.
     """
     kind, cards = work.results.manifest.kind, visible_cards() if site.device == "cuda" else []
-    family = FAMILIES[kind]
-    largest = max((family.n_values(family.find(row)) for row in {job.dataset for job in work.jobs.values()}), default=0)
+    largest = max(
+        (n_values(work.results.manifest, row) for row in {job.dataset for job in work.jobs.values()}), default=0
+    )
     fitting = int(free_memory() / (_BYTES_PER_PROCESS[kind] + _BYTES_PER_VALUE[kind] * largest))
     workers = max(1, min(workers or min(len(cards) or CPU_COUNT, fitting), len(work.jobs)))
     if kind == "trees":

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -17,6 +17,8 @@ from pydantic import (
     model_validator,
 )
 
+from robustcli.data.catalogue import find_task
+from robustcli.data.table_file import TableFile
 from robustcli.errors import InputError, unknown_name
 from robustcli.nets.recipe import divided
 from robustcli.records.record import Kind, Parameters
@@ -27,6 +29,8 @@ from robustcli.runner.own import is_own, method_named, search_beside
 from robustcli.verification import DEFAULT_BUDGET
 
 MAX_REPEATS = 1000
+_LONGEST_LABEL = 40
+_TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx")
 _FOR_TREES_ONLY = ("folds", "budget", "curve_steps", "check")
 
 
@@ -59,7 +63,11 @@ def _method_name(name: str, info: ValidationInfo) -> str:
 
 
 def _dataset_name(name: str, info: ValidationInfo) -> str:
-    return dataset_name(name, info.context["file"].parent if info.context else Path())
+    return (info.context or {}).get("tables", {}).get(name.casefold()) or dataset_name(name, _folder(info))
+
+
+def _folder(info: ValidationInfo) -> Path:
+    return info.context["file"].parent if info.context else Path()
 
 
 def _printable(label: str) -> str:
@@ -69,7 +77,7 @@ def _printable(label: str) -> str:
 
 
 def _listed(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
+    return [value] if isinstance(value, str | int | float) else value
 
 
 def _named(value: Any) -> Any:
@@ -89,7 +97,8 @@ Seconds = Annotated[float, Field(gt=0), BeforeValidator(_not_a_flag)]
 DatasetName = Annotated[str, AfterValidator(_dataset_name)]
 MethodName = Annotated[str, AfterValidator(_method_name)]
 PlainParameters = dict[str, Annotated[Any, AfterValidator(plain_value)]]
-Label = Annotated[str, Field(min_length=1, max_length=40), AfterValidator(_printable)]
+Label = Annotated[str, Field(min_length=1, max_length=_LONGEST_LABEL), AfterValidator(_printable)]
+Words = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 
 
 class _Section(BaseModel):
@@ -109,6 +118,53 @@ class _Section(BaseModel):
 class DatasetEntry(_Section):
     name: DatasetName
     epsilon: Distance | None = None
+
+    @property
+    def table(self) -> TableFile | None:
+        return None
+
+
+class TableEntry(DatasetEntry):
+    """A user's own table, with the reading options of `fit`."""
+
+    name: Label
+    file: Path
+    target: str
+    drop: Words = ()
+    category: Words = ()
+    number: Words = ()
+    na: Words = ()
+    sheet: str | None = None
+    decimal: Literal[".", ","] | None = None
+
+    @property
+    def table(self) -> TableFile:
+        return TableFile(path=self.file, **self.model_dump(exclude={"file", "epsilon"}))
+
+    @field_validator("file")
+    @classmethod
+    def _beside_the_experiment(cls, file: Path, info: ValidationInfo) -> Path:
+        return (_folder(info) / file.expanduser()).resolve()
+
+    @field_validator("name")
+    @classmethod
+    def _is_free(cls, name: str, info: ValidationInfo) -> str:
+        try:
+            find_task(name)
+        except InputError:
+            if info.context:  # `repeats` and `check`, which are read later, may name it
+                info.context.setdefault("tables", {})[name.casefold()] = name
+            return name
+        raise InputError(f"{name!r} is one of the paper's datasets. Give your table another `name`.")
+
+
+def _dataset_entry(value: Any, info: ValidationInfo) -> Any:
+    if isinstance(value, dict) and value.keys() & {"file", "target"}:
+        usual = {"name": Path(str(value.get("file"))).stem[:_LONGEST_LABEL]}
+        return TableEntry.model_validate(usual | value, context=info.context)
+    if isinstance(value, str) and value.casefold().endswith(_TABLE_SUFFIXES):
+        raise InputError(f"Write a table of your own as {{file: {value}, target: COLUMN, epsilon: 0.05}}.")
+    return _named(value)
 
 
 class MethodEntry(_Section):
@@ -174,7 +230,7 @@ class Check(_Section):
 
 class Experiment(_Section):
     description: str = ""
-    datasets: list[Annotated[DatasetEntry, BeforeValidator(_named)]] = Field(min_length=1)
+    datasets: list[Annotated[DatasetEntry, BeforeValidator(_dataset_entry)]] = Field(min_length=1)
     methods: list[Annotated[MethodEntry, BeforeValidator(_named)]] = Field(min_length=1)
     parameters: PlainParameters = {}  # for every method that has them
     epsilon: Distance | None = None
@@ -202,6 +258,11 @@ class Experiment(_Section):
             raise InputError("Trees and networks are scored differently. Give each their own experiment file.")
         if self.kind == "networks" and (misplaced := [key for key in _FOR_TREES_ONLY if key in self.model_fields_set]):
             raise InputError(f"`{misplaced[0]}` is for trees. Networks are scored on the dataset's own test images.")
+        for entry in self.datasets:
+            if entry.table and self.kind == "networks":
+                raise InputError(f"{entry.name} is a table, and networks take images. Use tree methods for it.")
+            if entry.table and entry.epsilon is None and self.epsilon is None:
+                raise InputError(f"{entry.name} needs an `epsilon`: a share of each column's range, such as 0.05.")
         return self
 
     @model_validator(mode="after")
@@ -216,7 +277,9 @@ class Experiment(_Section):
 
     @model_validator(mode="after")
     def _names_are_unambiguous(self) -> Self:
-        _refuse_repeats((entry.name for entry in self.datasets), "List each dataset once.")
+        _refuse_repeats(
+            (entry.name for entry in self.datasets), "List each dataset once, or give a table another `name`."
+        )
         _refuse_repeats((entry.column for entry in self.methods), "Give each its own `label`.")
         _refuse_repeats((entry.title for entry in self.methods), "Give each its own `label`.")
         for entry in self.methods:

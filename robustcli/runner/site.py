@@ -17,7 +17,7 @@ class Site(NamedTuple):
     folder: Path = Path()  # the output folder
     device: str = "cpu"
     threads: int = 1
-    moved: tuple[str, str] | None = None  # a path in the dataset's name, and where its files are on this machine
+    moved: tuple[str, str] | None = None  # a path of the user's data, and where its files are on this machine
 
     def name_here(self, dataset: str) -> str:
         return dataset.replace(*self.moved, 1) if self.moved else dataset

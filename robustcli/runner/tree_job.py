@@ -1,19 +1,24 @@
 """Fitting and verifying one tree method on one fold."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.model_selection import StratifiedKFold
 
 from robustcli.data.catalogue import find_task
+from robustcli.data.own_task import load_own_task
 from robustcli.data.tasks import Dataset, load_task
 from robustcli.errors import InputError
 from robustcli.records.record import Curve, Job, Margins
-from robustcli.runner.own import method_named
+from robustcli.runner.own import is_own, method_named
 from robustcli.runner.schema import MAX_REPEATS
 from robustcli.runner.site import Prepared, Site
+from robustcli.trees.base import TreeClassifier
 from robustcli.verification.curves import error_curve, spread
 from robustcli.verification.verify import verify
 
@@ -23,7 +28,7 @@ _loaded: dict[str, Dataset] = {}  # at most one task, by fingerprint
 def prepare(job: Job, site: Site) -> Prepared:
     """Load the data and build the model."""
     dataset = _dataset(job, site)
-    model = method_named(job.method).build(job.parameters, epsilon=job.epsilon, random_state=job.random_state)
+    model = method_named(job.method).build(job.parameters, epsilon=_radii(job, dataset), random_state=job.random_state)
     return partial(_measure, job, model, dataset)
 
 
@@ -36,20 +41,39 @@ def split(job: Job, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _dataset(job: Job, site: Site) -> Dataset:
     if job.fingerprint not in _loaded:
         _loaded.clear()  # first, so that two image tasks are never in memory together
-        dataset = load_task(find_task(site.name_here(job.dataset)), site.store)
+        if job.table:
+            place = Path(site.name_here(str(job.table.path)))
+            dataset = load_own_task(replace(job.table, path=place))
+        else:
+            place, dataset = site.store.folder, load_task(find_task(job.dataset), site.store)
         if dataset.fingerprint != job.fingerprint:
-            raise InputError(f"The data of {job.dataset} in {site.store.folder} changed after the run began.")
+            raise InputError(f"The data of {job.dataset} in {place} changed after the run began.")
         _loaded[job.fingerprint] = dataset
     return _loaded[job.fingerprint]
 
 
+def _radii(job: Job, dataset: Dataset) -> Any:
+    """Epsilon, or a radius per feature if there are categories to freeze."""
+    if not dataset.categorical:
+        return job.epsilon
+    return np.where(np.isin(np.arange(dataset.X.shape[1]), dataset.categorical), 0.0, job.epsilon)
+
+
+def _rows(job: Job, model: Any, dataset: Dataset, rows: np.ndarray) -> Any:
+    """Our own methods are told which features are categories. Any other splits their codes."""
+    if dataset.categorical and isinstance(model, TreeClassifier) and not is_own(job.method):
+        return pd.DataFrame(dataset.X[rows]).astype(dict.fromkeys(dataset.categorical, "category"))
+    return dataset.X[rows]
+
+
 def _measure(job: Job, model: Any, dataset: Dataset, seconds: Callable[[], float], _: object) -> dict[str, Any]:
     train, test = split(job, dataset.y)
-    X_train, y_train, X_test, y_test = dataset.X[train], dataset.y[train], dataset.X[test], dataset.y[test]
+    X_train, X_test = (_rows(job, model, dataset, rows) for rows in (train, test))
+    y_train, y_test, epsilon = dataset.y[train], dataset.y[test], _radii(job, dataset)
     start = seconds()
     model.fit(X_train, y_train)
     fitted = seconds()
-    result = verify(model, X_test, y_test, epsilon=job.epsilon, budget=job.budget)
+    result = verify(model, X_test, y_test, epsilon=epsilon, budget=job.budget)
     metrics = {
         "fit_seconds": round(fitted - start, 6),
         "verify_seconds": round(seconds() - fitted, 6),
@@ -62,7 +86,7 @@ def _measure(job: Job, model: Any, dataset: Dataset, seconds: Callable[[], float
         metrics["rounds"] = len(model.estimators_)
     if job.curve_steps is None:
         return {"metrics": metrics}
-    curve = error_curve(model, X_train, y_train, job.epsilon, max_steps=job.curve_steps, budget=job.budget)
+    curve = error_curve(model, X_train, y_train, epsilon, max_steps=job.curve_steps, budget=job.budget)
     return {
         "metrics": metrics,
         "curve": Curve(**{name: np.asarray(part).tolist() for name, part in curve._asdict().items()}),

@@ -5,13 +5,14 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from robustcli.model.arrays import Floats, Ints, as_table
+from robustcli.model.arrays import Floats, Ints
 from robustcli.model.ensemble import LEAF, Ensemble
-from robustcli.model.importers import to_ensemble
-from robustcli.model.threat import Epsilon, make_threat
+from robustcli.model.importers import to_ensemble, to_model
+from robustcli.model.threat import Epsilon
 from robustcli.verification import DEFAULT_BUDGET
 from robustcli.verification.decide import decide
 from robustcli.verification.duel import BROKEN, OPEN
+from robustcli.verification.verify import threat_for
 
 
 class ErrorCurve(NamedTuple):
@@ -28,9 +29,10 @@ def error_curve(
     model: Any, X: ArrayLike, y: ArrayLike, epsilon: Epsilon, *, max_steps: int, budget: int = DEFAULT_BUDGET
 ) -> ErrorCurve:
     """Verify the model's early forms on its training rows, at up to `max_steps` sizes, the first and last included."""
-    ensemble, table = to_ensemble(model), as_table(X)
+    imported = to_model(model)
+    ensemble, table = to_ensemble(model), imported.encode(X)
     labels = (np.asarray(y)[:, None] == model.classes_).argmax(axis=1)
-    threat = make_threat(epsilon, table.shape[1], getattr(model, "feature_names_in_", None), classes=model.classes_)
+    threat = threat_for(imported, epsilon)
     by_round = hasattr(model, "estimators_") or len(ensemble.roots) > 1
     steps = spread(1, len(ensemble.roots), max_steps) if by_round else spread(0, len(_splits(ensemble)), max_steps)
     shorten = first_trees if by_round else first_splits

@@ -205,3 +205,12 @@ def test_bad_input_is_one_line_and_loses_nothing(cli, payments, command, message
     assert (ran.status, ran.out) == (2, "")
     assert message in ran.said.partition("Error: ")[2]
     assert Path("model.json").read_text() == saved_model
+
+
+def test_threat_options_say_that_they_replace_the_stored_threat(cli):
+    Path("t.csv").write_text("a,b,y\n" + "".join(f"{i % 30}.5,{i % 7}.5,{i % 30 // 10}\n" for i in range(90)))
+    assert "takes two classes" in cli("fit t.csv --target y --epsilon 1 --method groot --out m.json").said
+    assert cli("fit t.csv --target y --epsilon 1 --method fprdt --out m.json").status == 0
+    assert "replace" not in cli("verify m.json t.csv").said
+    assert "replace the model's stored threat" in cli("verify m.json t.csv --epsilon b=1").said
+    assert "Add --epsilon" in cli("verify m.json t.csv --bounds 0:").said

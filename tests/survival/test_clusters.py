@@ -25,7 +25,7 @@ datasets: ["folder8:pets"]
 methods: [at]
 parameters: {network: "my_net:Net", epochs: 2, batch_size: 16, attack_steps: 1, validation_steps: 1, attacks: [fgsm]}
 """
-WITHOUT_THE_DRIVERS_IMAGES = """
+WITHOUT_THE_DRIVERS_FILES = """
 import sys
 
 def hide(event, arguments):
@@ -191,11 +191,25 @@ def test_tls_follows_dasks_configuration(supervised, dask_cluster, tmp_path):
     assert [row["status"] for row in rows()] == ["ok"] * 5
 
 
+def test_a_users_table_travels(supervised, dask_cluster):
+    shutil.copy(BUNDLED / "data/breast-w.parquet", "cells.parquet")
+    entry = "{file: cells.parquet, target: Class, epsilon: 0.1, category: Mitoses}"
+    Path("mine.yaml").write_text(f"datasets: [{entry}]\nmethods: [decision-tree]\nrepeats: 1")
+    pool = dask_cluster()
+    Path("far").mkdir()
+    hidden = WITHOUT_THE_DRIVERS_FILES.format(str(Path("cells.parquet").resolve()))
+    Path("far/sitecustomize.py").write_text(hidden)
+    pool.add("far", env={"PYTHONPATH": f"{Path('far').absolute()}:{Path(pieces.__file__).parents[2]}"})
+    assert supervised(f"run mine.yaml --out out --scheduler {pool.address}").status == 0
+    assert supervised("run mine.yaml --out one --jobs 1").status == 0
+    assert rows() == rows("one")
+
+
 def test_a_network_travels_with_its_images_code_and_checkpoints(start, supervised, dask_cluster, monkeypatch):
     write_pets()
     pool = dask_cluster()
     Path("first").mkdir()
-    Path("first/sitecustomize.py").write_text(WITHOUT_THE_DRIVERS_IMAGES.format(str(Path("pets").absolute())))
+    Path("first/sitecustomize.py").write_text(WITHOUT_THE_DRIVERS_FILES.format(str(Path("pets").absolute())))
     first = pool.add("first", env={"PYTHONPATH": f"{Path('first').absolute()}:{Path(pieces.__file__).parents[2]}"})
     refused = supervised(f"run nets.yaml --out out --scheduler {pool.address} --device cuda --wait 0")
     assert (refused.status, "No GPU worker joined" in refused.said) == (2, True)
