@@ -45,7 +45,7 @@ class GROOTClassifier(BinaryClassifier):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Grow the tree."""
         work = self._work(X, y)
-        shape = make_shape(self.max_depth, self.min_samples_split, self.n_features_in_)
+        shape = make_shape(self.max_depth, self.min_samples_split, len(work.lower))
         return self._keep(impurity.grow(work, np.arange(len(work.labels), dtype=np.uint32), shape, self._seed()))
 
     def _adversary(self) -> int:
@@ -124,14 +124,14 @@ class GROOTForestClassifier(GROOTClassifier):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Grow the forest."""
         work, rng, trees = self._work(X, y), np.random.default_rng(self._seed()), []
-        shape = make_shape(self.max_depth, self.min_samples_split, self._features_per_node())
+        shape = make_shape(self.max_depth, self.min_samples_split, self._features_per_node(len(work.lower)))
         for seed in rng.integers(2**31, size=self.n_estimators).tolist():
             rows = np.sort(rng.integers(len(work.labels), size=len(work.labels), dtype=np.uint32))
             trees.append(impurity.grow(work, rows, shape, seed))
         return self._keep_all(self._shared_with(self._member), trees, divisor=len(trees))
 
-    def _features_per_node(self) -> int:
-        wanted, present = self.max_features, self.n_features_in_
+    def _features_per_node(self, present: int) -> int:
+        wanted = self.max_features
         if wanted is None or isinstance(wanted, str):
             return {None: present, "sqrt": isqrt(present), "log2": max(1, int(log2(present)))}[wanted]
         return max(1, min(present, int(wanted if isinstance(wanted, Integral) else wanted * present)))

@@ -81,7 +81,7 @@ class RGBDTClassifier(ScoringClassifier):
         chances = expit(scores)
         work.amounts[:, 0] = chances - work.labels
         work.amounts[:, 1] = np.maximum(chances * (1 - chances), _LEAST_HESSIAN)
-        shape = make_shape(self.max_depth, 2, self.n_features_in_)
+        shape = make_shape(self.max_depth, 2, len(work.lower))
         tree = newton.grow(work, np.arange(len(scores), dtype=np.uint32), shape, seed)
         while (weak := (splits := tree.last_splits())[tree.merits[splits] < self.gamma]).size:
             tree = tree.without(weak)

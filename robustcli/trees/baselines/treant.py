@@ -157,5 +157,5 @@ class TREANTClassifier(BinaryClassifier):
         """Grow the tree."""
         data = self._two_classes(X, y)
         work = make_work(make_ranks(data.X, data.threat), data.labels, [self.min_samples_split])
-        shape = make_shape(self.max_depth, self.min_samples_split, self.n_features_in_)
+        shape = make_shape(self.max_depth, self.min_samples_split, len(work.lower))
         return self._keep(_grow(work, np.arange(len(data.X), dtype=np.uint32), shape, self._seed()))
