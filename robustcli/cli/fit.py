@@ -165,9 +165,8 @@ def _report(result: "Verification", ordinary: "Verification", training: "Trainin
     print(printable(f"Scores on {len(result.labels):,} rows {how}. Robust means proved."), end="\n\n")
     print(*summary.scores(result, columns), "", sep="\n")
     if result.ceiling is not None:
-        print(
-            f"Ceiling: on these rows no model can have a robust accuracy above {summary.share(result.ceiling, np.ceil)}."
-        )
+        most = summary.share(result.ceiling, np.ceil)
+        print(f"Ceiling: on these rows no model can have a robust accuracy above {most}.")
     elif len(model.classes) == 2:
         print("There are too many held-out rows to compute the ceiling.")
     if n_open := ordinary.undecided.sum():

@@ -45,8 +45,9 @@ def test_a_record_is_what_the_library_gives_on_the_papers_fold(method):
 def test_every_field_changes_the_key():
     job = jobs_of("decision-tree")[0]
     others = [{**v, "max_depth": 1} if isinstance(v, dict) else (v or 1) * 2 for v in job.model_dump().values()]
-    keys = {job.model_copy(update={name: other}).key for name, other in zip(Job.model_fields, others, strict=True)}
-    assert len(keys - {job.key}) == len(Job.model_fields)
+    fields = [name for name in Job.model_fields if name != "table"]  # its fingerprint stands for it
+    keys = {job.model_copy(update={name: other}).key for name, other in zip(fields, others, strict=True)}
+    assert len(keys - {job.key}) == len(fields)
 
 
 def test_the_key_of_a_saved_job_never_changes():
