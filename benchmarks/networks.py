@@ -1,6 +1,8 @@
 """Adversarial training beside a plain PyTorch loop of the same recipe: images per second, and learning curves.
 
-python benchmarks/networks.py [--device cuda] [--steps N] [--every-method] --data-dir DIR
+python benchmarks/networks.py [--device cuda] [--steps N] --data-dir DIR
+python benchmarks/networks.py --methods [NAME ...]   # instead, train and attack these methods briefly, or all
+python benchmarks/networks.py --learn NAME ...       # instead, train these for longer, and recount PGD-20
 
 It reads cifar-10-train-1.npz alone.
 """
@@ -9,6 +11,7 @@ import argparse
 import os
 import tempfile
 from copy import deepcopy
+from functools import partial
 from itertools import chain, islice, repeat
 from pathlib import Path
 from time import perf_counter
@@ -29,6 +32,7 @@ from robustcli.runner.network_methods import NETWORK_ROWS
 
 EPSILON = 8 / 255
 CASES = {"AT": (0, False), "MRBoost.NN, round 3": (2, True)}  # earlier members, and MCE
+METHODS = {method.name: method for method in NETWORK_ROWS}
 
 
 class PerImage(torch.utils.data.Dataset):
@@ -95,35 +99,7 @@ def race(recipe, n_earlier, pixels, labels, device, steps, warm_up):
         yield steps * recipe.batch_size / (perf_counter() - began), losses
 
 
-def every_method(pixels, labels, device):
-    """Train each method briefly on a ResNet-18, and attack it."""
-    print_header("Method", "Loss by epoch", "Clean", "Worst")
-    for method in NETWORK_ROWS:
-        short = {"network": "resnet18", "epochs": 2, "train_images": 2000, "validation_images": 200, "rounds": 2}
-        recipe, _ = method.settings(method.resolve(short | {"learning_rate": 0.02}), mirrored=True)
-        with tempfile.TemporaryDirectory() as folder:
-            done = train(recipe, pixels[200:], labels[200:], epsilon=EPSILON, folder=folder, device=device)[-1]
-            model = load_model(done.best)
-        attacks = ["fgsm", "cw", "pgd20", *["autoattack"] * (method.name == "at")]
-        x, y = as_images(pixels[:200]), torch.as_tensor(labels[:200])
-        found = evaluate(model, x, y, epsilon=EPSILON, attacks=attacks, device=device).accuracies
-        print_row(method.title, ", ".join(f"{e['loss']:.2f}" for e in done.history), found["clean"], found["worst"])
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data-dir", type=Path, default=os.environ.get("ROBUST_BOOST_DATA"))
-    parser.add_argument("--device", default="auto")
-    parser.add_argument("--network", default="resnet18")
-    parser.add_argument("--batch-size", type=int, default=128)
-    parser.add_argument("--steps", type=int, help="timed steps; 200 on a GPU, 1 on a CPU")
-    parser.add_argument("--warm-up", type=int, default=1)
-    parser.add_argument("--every-method", action="store_true")
-    options = parser.parse_args()
-    device = find_device(options.device)
-    with np.load(options.data_dir / "cifar-10-train-1.npz") as part:
-        pixels, labels = part["x"], part["y"]
-    print(f"torch {torch.__version__}, {describe(device)}")
+def compare_speeds(pixels, labels, device, options):
     print_header("Case", "Plain, images/s", "Ours", "Speed-up", "Our s per 50,000", "Plain loss by fifths", "Ours")
     for case, (n_earlier, mce) in CASES.items():
         recipe = Recipe(network=options.network, mce=mce, batch_size=options.batch_size, schedule="one-cycle")
@@ -133,8 +109,93 @@ def main():
         )
         curves = (", ".join(f"{part.mean():.3f}" for part in np.array_split(run, min(5, len(run)))) for run in losses)
         print_row(case, f"{plain:.1f}", f"{ours:.1f}", f"{ours / plain:.2f}x", f"{50_000 / ours:.1f}", *curves)
-    if options.every_method:
-        every_method(pixels, labels, device)
+
+
+def trained(method, parameters, pixels, labels, device):
+    """Return the model and the history of each round."""
+    recipe, _ = method.settings(method.resolve(parameters), mirrored=True)
+    with tempfile.TemporaryDirectory() as folder:
+        rounds = train(recipe, pixels, labels, epsilon=EPSILON, folder=folder, device=device)
+        return [(load_model(done.best), done.history) for done in rounds]
+
+
+def try_briefly(methods, pixels, labels, device, options):
+    """Show that each method runs. It is too short to learn much."""
+    print_header("Method", "Loss by epoch", "Clean", "Worst")
+    short = {"epochs": 2, "train_images": 2000, "validation_images": 200, "rounds": 2, "learning_rate": 0.02}
+    short |= {"network": options.network, "batch_size": options.batch_size}
+    x, y = as_images(pixels[:200]), torch.as_tensor(labels[:200])
+    for method in methods:
+        model, history = trained(method, short, pixels[200:], labels[200:], device)[-1]
+        attacks = ["fgsm", "cw", "pgd20", *["autoattack"] * (method.name == "at")]
+        found = evaluate(model, x, y, epsilon=EPSILON, attacks=attacks, device=device).accuracies
+        print_row(method.title, ", ".join(f"{e['loss']:.2f}" for e in history), found["clean"], found["worst"])
+
+
+def plain_pgd20(model, images, labels, device):
+    """Flag the images that survive the usual PGD loop on the model itself, in float32, with none of our attack code."""
+    model, survivors = deepcopy(model).to(device).eval().requires_grad_(False), []
+    torch.manual_seed(1)  # other random starts than `evaluate` draws
+    with convolutions(exact=True):
+        for x, y in zip(images.contiguous().to(device).split(250), labels.long().to(device).split(250), strict=True):
+            point = (x + torch.empty_like(x).uniform_(-EPSILON, EPSILON)).clamp(0, 1)
+            for _ in range(20):
+                (slope,) = torch.autograd.grad(cross_entropy(model(point.requires_grad_()), y), point)
+                point = (point.detach() + EPSILON / 4 * slope.sign()).clamp(x - EPSILON, x + EPSILON).clamp(0, 1)
+            survivors.append((model(x).argmax(1) == y) & (model(point).argmax(1) == y))
+    return torch.cat(survivors).cpu().numpy()
+
+
+def learn(methods, pixels, labels, device, options):
+    """Train on nine tenths of the images, and score each round on the rest."""
+    n_test = len(labels) // 10
+    x, y, few = as_images(pixels[:n_test]), torch.as_tensor(labels[:n_test]), n_test // 4
+    parameters = {name: getattr(options, name) for name in ("network", "batch_size", "epochs", "rounds")}
+    parameters |= {"schedule": "one-cycle", "validation_images": n_test // 2}
+    score = partial(evaluate, images=x, labels=y, epsilon=EPSILON, autoattack_images=few, device=device)
+    finals = {}
+    print_header("Method", "Round", "Loss, first and last", "Clean", "PGD-20", "Plain PGD-20", "Images that differ")
+    for method in methods:
+        for number, (model, history) in enumerate(
+            trained(method, parameters, pixels[n_test:], labels[n_test:], device)
+        ):
+            found, plain = score(model, attacks=["pgd20"]).survivors, plain_pgd20(model, x, y, device)
+            losses = f"{history[0]['loss']:.2f}, {history[-1]['loss']:.2f}"
+            shares = (f"{flags.mean():.1%}" for flags in (found["clean"], found["pgd20"], plain))
+            print_row(method.title, number + 1, losses, *shares, (found["pgd20"] != plain).sum())
+            finals[method.title] = model, found["pgd20"][:few]
+    if options.autoattack:
+        print_header(f"On {few} images", "PGD-20", "AutoAttack")
+        for title, (model, pgd20) in finals.items():
+            auto = score(model, attacks=["autoattack"]).accuracies["autoattack"]
+            print_row(title, f"{pgd20.mean():.1%}", f"{auto:.1%}")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--data-dir", type=Path, default=os.environ.get("ROBUST_BOOST_DATA"))
+    parser.add_argument("--device", default="auto")
+    parser.add_argument("--network", default="resnet18")
+    parser.add_argument("--batch-size", type=int, default=128)
+    parser.add_argument("--steps", type=int, help="timed steps; 200 on a GPU, 1 on a CPU")
+    parser.add_argument("--warm-up", type=int, default=1)
+    parser.add_argument("--epochs", type=int, default=15, help="of each member, with --learn")
+    parser.add_argument("--rounds", type=int, default=2, help="of boosting, with --learn")
+    parser.add_argument("--autoattack", action="store_true", help="with --learn, on a quarter of the scored images")
+    instead = parser.add_mutually_exclusive_group()
+    instead.add_argument("--methods", nargs="*", choices=METHODS, metavar="NAME")
+    instead.add_argument("--learn", nargs="+", choices=METHODS, metavar="NAME")
+    options = parser.parse_args()
+    device = find_device(options.device)
+    with np.load(options.data_dir / "cifar-10-train-1.npz") as part:
+        pixels, labels = part["x"], part["y"]
+    print(f"torch {torch.__version__}, {describe(device)}")
+    if options.learn:
+        learn([METHODS[name] for name in options.learn], pixels, labels, device, options)
+    elif options.methods is not None:
+        try_briefly([METHODS[name] for name in options.methods or METHODS], pixels, labels, device, options)
+    else:
+        compare_speeds(pixels, labels, device, options)
 
 
 if __name__ == "__main__":

@@ -16,7 +16,8 @@ SHORT = {"network": "small-cnn", "epochs": 6, "batch_size": 32, "attack_steps": 
 
 
 @pytest.mark.parametrize("settings", [{}, {"mce": True, "sampler": "exp"}, {"objective": "trades"}])
-def test_replayed_steps_train_the_network_that_eager_steps_do(bars, settings):
+def test_replayed_steps_train_the_network_that_eager_steps_do(bars, settings, monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "deterministic", True)  # else a rounding may flip a gradient's sign
     x, y = as_images(bars[0]).cuda(), torch.as_tensor(bars[1]).cuda()
     recipe, weights = Recipe(**SHORT, **settings, precision="float32", learning_rate=0.01), []
     for way in (call, Replayer()):
@@ -27,7 +28,7 @@ def test_replayed_steps_train_the_network_that_eager_steps_do(bars, settings):
         with convolutions(exact=True):
             for step, size in enumerate([32, 32, 20, 32, 20, 32]):
                 learner.step(x[step * 16 :][:size], y[step * 16 :][:size], step, 6)
-        weights.append(torch.nn.utils.parameters_to_vector(member.parameters()))
+        weights.append(torch.cat([tensor.detach().flatten() for tensor in member.parameters()]))
     torch.testing.assert_close(*weights, atol=1e-3, rtol=0)
 
 
