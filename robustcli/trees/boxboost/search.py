@@ -182,10 +182,12 @@ def _best_condition(
         gains[k] = _gain(gains[k], others[k], room.totals)
         n_better += gains[k] > to_beat
     for side in range(2 if n_better else 0):
+        rated, first = gains[side * as_int(count) :], -1
         for k in range(as_int(count) * (sides >> side & 1)):
-            if gains[side * as_int(count) + k] > to_beat:
-                to_beat = gains[side * as_int(count) + k]
-                condition[FEATURE], condition[THRESHOLD], condition[SIDE] = feature, k, side
+            if rated[k] > to_beat:
+                to_beat, first = rated[k], k
+            if rated[k] == to_beat and first >= 0:  # the middle of equals leaves room on both sides
+                condition[FEATURE], condition[THRESHOLD], condition[SIDE] = feature, (first + k) // 2, side
     return to_beat
 
 
