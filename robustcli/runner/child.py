@@ -12,6 +12,7 @@ import sys
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from math import inf
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from time import monotonic
@@ -19,10 +20,13 @@ from typing import IO, Any
 
 import psutil
 
+from robustcli.runner.machine import private_memory
+
 IN_PROCESS = "ROBUST_BOOST_IN_PROCESS"  # set for a debugger or a profiler: jobs that run one by one then get no child
 STALL_SECONDS = 60.0
 TICK_SECONDS = 0.2
 _BUSY_SHARE = 0.02  # of a CPU; a loop that only polls takes less
+_AWAKE = (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 _START = f"import json, sys; sys.path[:] = json.loads(sys.argv[1]); import {__name__} as child; child.serve()"
 _to_parent: IO[bytes]
@@ -47,7 +51,7 @@ class Child:
         self.card, self.memory = card, 0
         lifeline, self._lifeline = os.pipe()
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-c", _START, json.dumps(list(map(str, sys.path))), str(lifeline)],
+            [sys.executable, "-P", "-u", "-c", _START, json.dumps(list(map(str, sys.path))), str(lifeline)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             pass_fds=[lifeline] if sys.platform == "linux" else [],
@@ -73,15 +77,18 @@ class Child:
         self,
         on_message: Callable[..., None] = lambda *message: None,
         on_tick: Callable[[float], None] = lambda cpu_seconds: None,
-        patience: float | None = None,
+        patience: Callable[[], float] = lambda: inf,
     ) -> Any:
-        """Wait for the call, and return or raise what it does. After `patience` seconds asleep it is `Hung`."""
-        stall, next_tick = _Stall(self._watched, patience or STALL_SECONDS), monotonic() + TICK_SECONDS
+        """Wait for the call, and return or raise what it does. Asleep for too long, it is `Hung`."""
+        stall, next_tick = _Stall(), monotonic() + TICK_SECONDS
         while True:
             try:
                 match self._messages.get(timeout=TICK_SECONDS):
                     case None:
                         raise self._death()
+                    case "began", pid:  # in a virtual environment on Windows, what we started is only a launcher
+                        with suppress(psutil.Error):
+                            self._watched = psutil.Process(pid)
                     case "returned", value:
                         return value
                     case "raised", error:
@@ -94,9 +101,9 @@ class Child:
                     raise self._death() from None
             if monotonic() >= next_tick and self._messages.empty():
                 with suppress(psutil.Error):  # it has just ended
-                    self.memory = self._watched.memory_info().rss
-                    stall.tick()
-                    on_tick(sum(self._watched.cpu_times()[:2]))
+                    self.memory = private_memory(self._watched)
+                    stall.tick(self._watched, min(STALL_SECONDS, patience()))
+                    on_tick(sum(self._watched.cpu_times()[:2]) + stall.helpers_seconds)
                 next_tick = monotonic() + TICK_SECONDS
 
     def close(self) -> None:
@@ -104,7 +111,7 @@ class Child:
         with self._stopping:
             if not self._process.stdin or self._process.stdin.closed:
                 return
-            if sys.platform != "win32" and self._process.returncode is None:
+            if sys.platform != "win32":  # also after a crash, which its helpers outlive
                 with suppress(OSError):
                     os.killpg(self._process.pid, signal.SIGKILL)
             self._process.kill()
@@ -128,22 +135,34 @@ class Child:
 
 
 class _Stall:
-    """Counts ticks rather than the time of day, so that a suspended machine is not taken for a hung job."""
+    """Counts ticks rather than the time of day, so that a suspended machine is not taken for a hung job.
 
-    def __init__(self, process: psutil.Process, patience: float) -> None:
-        self._process, self._patience = process, patience
-        self._cpu_seconds = self.idle_seconds = 0.0
+    Only Linux says whether a process sleeps. Elsewhere it always seems to be running.
+    """
 
-    def tick(self) -> None:
-        if self._process.status() in (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP):
+    def __init__(self) -> None:
+        self.idle_seconds = self.helpers_seconds = 0.0  # the latter: CPU time of the processes that it waited for
+        self._cpu_seconds, self._helpers_before = 0.0, inf
+
+    def tick(self, process: psutil.Process, patience: float) -> None:
+        if process.status() in _AWAKE:
             return
-        family = [self._process, *self._process.children(recursive=True)]
-        cpu_seconds = sum(sum(process.cpu_times()[:4]) for process in family)
-        if abs(cpu_seconds - self._cpu_seconds) > _BUSY_SHARE * self._patience:
+        family = [process, *process.children(recursive=True)]
+        cpu_seconds = sum(sum(member.cpu_times()[:4]) for member in family)
+        helpers = cpu_seconds - sum(process.cpu_times()[:2])
+        self.helpers_seconds += max(0.0, helpers - self._helpers_before)
+        self._helpers_before = helpers
+        if abs(cpu_seconds - self._cpu_seconds) > _BUSY_SHARE * patience:
             self._cpu_seconds, self.idle_seconds = cpu_seconds, 0
-        self.idle_seconds += TICK_SECONDS
-        if self.idle_seconds > self._patience:
-            raise Hung(f"Hung: it used no CPU for {self._patience:.0f} s.")
+        if not any(map(_has_a_thread_awake, family)):
+            self.idle_seconds += TICK_SECONDS
+        if self.idle_seconds > patience:
+            raise Hung(f"Hung: it used no CPU for {patience:.0f} s.")
+
+
+def _has_a_thread_awake(process: psutil.Process) -> bool:
+    """Such as one of pyarrow's, for which the main thread waits, and which itself waits for a disk or a core."""
+    return sys.platform == "linux" and any(psutil.Process(thread.id).status() in _AWAKE for thread in process.threads())
 
 
 def _read_in_a_thread(pipe: Any, at_end: Callable[[], None] = lambda: None) -> SimpleQueue[Any]:
@@ -179,7 +198,10 @@ def serve() -> None:
     from_parent, _to_parent = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # what a job prints is a message, not a result
-    calls = _read_in_a_thread(from_parent, at_end=lambda: os._exit(0))
+    if sys.platform != "win32":  # a copy that answered too would have its record taken for the next job's
+        os.register_at_fork(after_in_child=lambda: os.dup2(os.open(os.devnull, os.O_WRONLY), _to_parent.fileno()))
+    _send("began", os.getpid())
+    calls = _read_in_a_thread(from_parent, at_end=_end)
     import robustcli.runner.tree_job  # noqa: F401  # while the parent is still planning
 
     while request := calls.get():
@@ -190,8 +212,13 @@ def serve() -> None:
             outcome = "returned", function(*arguments)
         except Exception as error:
             outcome = "raised", error
-        sys.stdout.flush()
         _send(*outcome)
+
+
+def _end() -> None:
+    if sys.platform != "win32":
+        os.killpg(0, signal.SIGKILL)  # our own session: this process, and whatever its jobs have started
+    os._exit(0)
 
 
 if sys.platform == "linux":

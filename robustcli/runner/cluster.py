@@ -65,7 +65,7 @@ class Cluster:
 
     def look(self, *, now: bool = False) -> int:
         """Update and return `slots`, unless that was just done. Raise if there have been none for too long."""
-        if now or monotonic() > self._next_look:
+        if now or (self.remote and monotonic() > self._next_look):  # our own workers stay, and Ctrl-Z stops them too
             self.meet_workers()
             self._place()
             self._limit_the_wait()

@@ -14,7 +14,6 @@ from robustcli.runner.clock import OnChange, running_clock
 from robustcli.runner.own import method_named
 from robustcli.runner.site import Site
 from robustcli.runner.versions import recorded_versions
-from robustcli.runner.watchdog import OutOfTime, within
 
 Notify = Callable[[str, str, float], None]  # a job's key, what it is doing, and the share of that which is done
 _MODULES = {"trees": "robustcli.runner.tree_job", "networks": "robustcli.runner.network_job"}  # slow to import
@@ -28,16 +27,19 @@ def execute(
     notify: Notify = lambda *news: None,
     on_clock: OnChange = lambda origin: None,
 ) -> Record:
-    """Train and score. A failure or a timeout is returned as a record, so that the other jobs go on."""
+    """Train and score. A failure or a timeout is returned as a record, so that the other jobs go on.
+
+    Stopping a job that does not end is for its `Supervisor`, which follows `on_clock`.
+    """
     try:
         if method_named(job.method).version_with(job.parameters) != job.method_version:
             raise InputError(f"The code of {job.method} has changed since the run began, or differs on this worker.")
         work = import_module(_MODULES[job.kind]).prepare(job, site)
         with running_clock(on_clock) as clock:
-            outcome = within(time_limit, clock.seconds, lambda: work(clock.seconds, _sparing(job, notify)))
+            outcome = work(clock.seconds, _sparing(job, notify))
+        if time_limit is not None and clock.seconds() > time_limit:
+            return timeout(job, time_limit)
         return _record(job, status="ok", **outcome)
-    except OutOfTime:
-        return timeout(job, time_limit)
     except Exception as error:
         return failure(job, f"{type(error).__name__}: {error}")
 

@@ -16,7 +16,13 @@ def memory_for_jobs() -> int:
     limits = [psutil.virtual_memory().total, *_cgroup_limits()]
     if hasattr(process, "rlimit"):
         limits.append(process.rlimit(psutil.RLIMIT_RSS)[0])
-    return int(_SHARE_FOR_JOBS * min(limit for limit in limits if limit > 0)) - process.memory_info().rss
+    return int(_SHARE_FOR_JOBS * min(limit for limit in limits if limit > 0)) - private_memory(process)
+
+
+def private_memory(process: psutil.Process) -> int:
+    """Without libraries and mapped files, which all children share and the system can drop."""
+    memory = process.memory_info()
+    return memory.rss - getattr(memory, "shared", 0)
 
 
 def free_memory() -> int:

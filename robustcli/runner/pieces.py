@@ -11,15 +11,20 @@ CHUNK_BYTES = 8 * 2**20
 Piece = tuple[str, bytes | None, bool]  # a file's name, its next bytes or None if it is gone, and whether it ends here
 
 
-def pack(files: Mapping[str, Path]) -> Iterator[list[Piece]]:
-    """Yield `files`, in order, under their relative names. One that is replaced meanwhile arrives as it was."""
+def pack(files: Mapping[str, Path | None]) -> Iterator[list[Piece]]:
+    """Yield `files`, in order, under their relative names. One that is replaced meanwhile arrives as it was.
+
+    None removes a file there. One that has vanished here is only left out, as what supersedes it has yet to be sent.
+    """
     chunk: list[Piece] = []
     room = CHUNK_BYTES
     for name, path in files.items():
+        if path is None:
+            chunk.append((name, None, True))
+            continue
         try:
             file = path.open("rb")
         except FileNotFoundError:
-            chunk.append((name, None, True))
             continue
         with file:
             while len(data := file.read(room)) == room:

@@ -80,7 +80,8 @@ class _Standing:
         """Raise `Hung` for a job that is busy for longer than is plausible."""
         job, most = assignment.job, _LONGEST_JOB
         cell = self._work.cells[job.key][0]
-        if is_own(job.method) and (slowest := self._slowest.get((cell.row, cell.column))) is not None:
+        slowest = self._slowest.get((cell.row, cell.column))
+        if is_own(job.method) and slowest is not None and job.curve_steps is None:  # no record has a curve's time
             most = max(_LEAST_FOR_AN_OUTLIER, _OUTLIER_RATIO * slowest)
         if assignment.time_limit is None and cpu_seconds > most:
             raise Hung(f"Hung: still busy after {most:,.0f} CPU s. If it needs that long, give it a time_limit.")

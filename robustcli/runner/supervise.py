@@ -5,13 +5,15 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from math import inf
 
 from robustcli.records.record import Job, Record
-from robustcli.runner.child import STALL_SECONDS, Child, Died, Hung, tell
+from robustcli.runner.child import Child, Died, Hung, tell
 from robustcli.runner.execute import Notify, execute, failure, timeout
 from robustcli.runner.site import Site
 
-_GRACE_SECONDS = 5.0  # past its limit, in which a job can stop by itself and spare its process
+_GRACE_SECONDS = 1.0  # past its limit, in which a job can end by itself and spare its process
+_SLEEP_SECONDS = 10.0  # past its limit, for which it may sleep
 
 
 @dataclass(frozen=True)
@@ -68,10 +70,14 @@ class Supervisor:
             self._check_memory(child)
             on_tick(spent - at_last_news)
 
+        def patience() -> float:
+            """A low limit says nothing of the time that the data may take to come from a slow disk."""
+            return inf if limit is None or origin is None else limit + _SLEEP_SECONDS
+
         try:
             with self.child(card) as child:
                 child.start(_execute, job, site, limit, path=self.path)
-                record = child.result(on_message, watch, limit and min(STALL_SECONDS, limit + 2 * _GRACE_SECONDS))
+                record = child.result(on_message, watch, patience)
                 if record.status == "error" and site.device == "cuda":
                     child.close()  # after one CUDA error, every later call may fail
                 return record

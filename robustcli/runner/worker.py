@@ -13,7 +13,9 @@ from tempfile import TemporaryDirectory
 from time import monotonic
 from uuid import uuid4
 
-from distributed import Status, get_worker
+from dask.system import CPU_COUNT
+from distributed import Status, Worker, get_worker
+from distributed.system import MEMORY_LIMIT
 
 from robustcli.data.store import Store
 from robustcli.errors import InputError
@@ -54,6 +56,7 @@ class _Station:
     methods: set[str] = field(default_factory=set)  # whose code is here
     fetching: threading.Lock = field(default_factory=threading.Lock)
     idle_timer: threading.Timer | None = None
+    is_checked: bool = False
 
 
 @dataclass
@@ -86,7 +89,10 @@ def work(terms: Terms, assignment: Assignment) -> Record | Lost:
     task = _Task(terms, assignment)
     if terms.versions is None:
         return task.run(terms.site)
-    refuse_other_versions(f"The worker {task.worker.address}", shared_versions(assignment.job.kind), terms.versions)
+    if not task.station.is_checked:  # children load what is on the disk now, and the worker what was there once
+        for find in (shared_versions, shared_versions.__wrapped__):
+            refuse_other_versions(f"The worker {task.worker.address}", find(assignment.job.kind), terms.versions)
+        task.station.is_checked = True
     try:
         return task.run_away_from_the_driver()
     except Died as death:
@@ -109,7 +115,7 @@ class _Task:
         self._checkpoints: Path | None = None
         self._at_the_driver: dict[str, tuple[int, int]] = {}
         if terms.run not in _stations:
-            supervisor = Supervisor(self.worker.memory_manager.memory_limit or memory_for_jobs())
+            supervisor = Supervisor(_memory_of(self.worker))
             _stations.setdefault(terms.run, _Station(supervisor, scratch=Path(self.worker.local_directory, terms.run)))
         self.station = _stations[terms.run]
 
@@ -174,11 +180,11 @@ class _Task:
         changed = sorted(
             (name for name in stamps if stamps[name] != self._at_the_driver.get(name)), key=stamps.__getitem__
         )
-        names = [*changed, *(self._at_the_driver.keys() - stamps.keys())]
-        self._ask("keep", self._checkpoints, outgoing={name: self._checkpoints / name for name in names})
+        gone = dict.fromkeys(self._at_the_driver.keys() - stamps.keys())
+        self._ask("keep", self._checkpoints, outgoing={name: self._checkpoints / name for name in changed} | gone)
         self._at_the_driver = stamps
 
-    def _ask(self, wish: str, folder: Path, detail: str = "", outgoing: Mapping[str, Path] | None = None) -> str:
+    def _ask(self, wish: str, folder: Path, detail: str = "", outgoing: Mapping[str, Path | None] | None = None) -> str:
         """Have the driver's `Courier` fill `folder`, or collect `outgoing`. Return its answer."""
         ticket, deadline = uuid4().hex, monotonic() + _ANSWER_SECONDS
         transfer = _transfers[ticket] = _Transfer(folder, pack(outgoing or {}))
@@ -202,6 +208,12 @@ class _Task:
         state = self.worker.state.tasks.get(self._key)
         if not state or state.state == "cancelled" or self.worker.status in (Status.closing, Status.closed):
             raise Died("Its worker was stopped.", killed=True)
+
+
+def _memory_of(worker: Worker) -> int:
+    """Dask's default limit, the machine's memory per core, is less than a network takes. Only a chosen one binds."""
+    limit, default = worker.memory_manager.memory_limit, int(MEMORY_LIMIT * min(1, worker.state.nthreads / CPU_COUNT))
+    return limit if limit and limit != default else memory_for_jobs()
 
 
 def _stamps(folder: Path) -> dict[str, tuple[int, int]]:

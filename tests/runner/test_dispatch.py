@@ -5,11 +5,12 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from distributed.worker_memory import parse_memory_limit
 
 from robustcli.data.store import Store
 from robustcli.errors import InputError
 from robustcli.records.folder import Folder
-from robustcli.runner import machine, pieces, resources
+from robustcli.runner import machine, pieces, resources, worker
 from robustcli.runner.backlog import Backlog
 from robustcli.runner.child import Died
 from robustcli.runner.cluster import Cluster
@@ -107,6 +108,13 @@ def test_the_memory_limit_of_an_enclosing_cgroup_counts(tmp_path, monkeypatch, l
     assert machine.memory_for_jobs() < 2e9
 
 
+@pytest.mark.parametrize(("option", "expected"), [("auto", 7), (0, 7), ("123MB", 123e6)])
+def test_only_a_chosen_memory_limit_binds_a_workers_jobs(monkeypatch, option, expected):
+    monkeypatch.setattr(worker, "memory_for_jobs", lambda: 7)
+    manager = SimpleNamespace(memory_limit=parse_memory_limit(option, 1, logger=None))
+    assert worker._memory_of(SimpleNamespace(memory_manager=manager, state=SimpleNamespace(nthreads=1))) == expected
+
+
 @pytest.mark.parametrize(
     ("kind", "device", "names", "slots", "placement"),
     [
@@ -134,6 +142,14 @@ def test_files_arrive_whole_or_not_at_all(tmp_path, monkeypatch):
         pieces.unpack(chunk, there, "0123abcd")
         assert all(path.read_bytes() == contents[path.name] for path in there.glob("sub/[!.]*"))
     assert {path.name for path in there.glob("sub/*")} == contents.keys()
+
+
+def test_a_checkpoint_that_vanishes_in_transit_does_not_take_its_copy_along(tmp_path):
+    for name in ("latest", "removed"):
+        (tmp_path / name).touch()
+    for chunk in pieces.pack({"latest": tmp_path / "worker/latest", "removed": None}):
+        pieces.unpack(chunk, tmp_path, "0123abcd")
+    assert [path.name for path in tmp_path.iterdir()] == ["latest"]
 
 
 @pytest.mark.parametrize("name", ["../mine", "{folder}/mine", "link/mine", "."])

@@ -32,18 +32,32 @@ def spin_with_a_helper():
     spin()
 
 
+def crash_with_a_helper():
+    helper = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"])
+    with Path("helpers").open("a") as file:
+        print(helper.pid, file=file)
+    ctypes.string_at(0)
+
+
+def fork():
+    """Both copies go on, and the new one ends the job first."""
+    if os.fork():
+        time.sleep(0.5)
+
+
 def work_quietly():
     """Long, and with all the CPU time in another process."""
     subprocess.run([sys.executable, "-c", "import time\nwhile time.process_time() < 2.5: pass"], check=True)
 
 
 FAULTS = {
-    "segfault": lambda: ctypes.string_at(0),
+    "segfault": crash_with_a_helper,
     "exit": lambda: os._exit(3),
     "killed": lambda: os.kill(os.getpid(), signal.SIGKILL),
     "sleep": lambda: time.sleep(600),
+    "delegate": lambda: subprocess.run([sys.executable, "-c", "while True: pass"], check=True),
     "print": lambda: print("chatter"),
-    **{fault.__name__: fault for fault in (spin, hoard, spin_with_a_helper, work_quietly)},
+    **{fault.__name__: fault for fault in (spin, hoard, spin_with_a_helper, fork, work_quietly)},
 }
 
 

@@ -1,9 +1,13 @@
 """Jobs that crash, hang or run out of memory."""
 
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
 import pytest
 
 from robustcli.runner import child, dispatch, run, supervise
-from tests.survival.tools import rows, saved_lines, write_faulty
+from tests.survival.tools import is_gone, rows, saved_lines, until, write_faulty
 
 RUN = "run faulty.yaml --out out"
 
@@ -16,7 +20,7 @@ def causes():
 @pytest.mark.parametrize(
     ("jobs", "expected"),
     [
-        (1, {"segfault": "Segmentation fault", "sleep": "used no CPU", "work_quietly": "", "print": ""}),
+        (1, {"segfault": "Segmentation fault", "sleep": "used no CPU", "work_quietly": "", "print": "", "fork": ""}),
         (2, {"exit": "exited with status 3", "killed": "SIGKILL", "spin": "still busy"}),
     ],
 )
@@ -28,6 +32,9 @@ def test_a_bad_job_fails_alone_with_its_cause_and_only_it_is_retried(supervised,
     assert (result.status, "chatter" in result.out) == (1, False)
     for fault, cause in causes().items():
         assert expected[fault] in cause if expected[fault] else not cause
+    for pid in Path("helpers").read_text().split() if "segfault" in expected else ():
+        with suppress(psutil.NoSuchProcess):
+            until(lambda: is_gone(psutil.Process(int(pid))))  # noqa: B023
 
     switch.unlink()
     monkeypatch.setenv(child.IN_PROCESS, "1")
@@ -42,8 +49,8 @@ def test_a_job_that_outgrows_the_memory_is_stopped(supervised, monkeypatch):
     assert causes()["hoard"].startswith("Out of memory")
 
 
-def test_a_time_limit_ends_compiled_code_that_never_returns(supervised, monkeypatch):
+def test_a_time_limit_ends_compiled_code_and_helpers_that_never_return(supervised, monkeypatch):
     monkeypatch.setattr(supervise, "_GRACE_SECONDS", 0.5)
-    write_faulty("spin")
+    write_faulty("spin", "delegate")
     assert supervised(f"{RUN} --jobs 1 --set time_limit=0.3").status == 0
-    assert [row["status"] for row in rows()] == ["timeout"]
+    assert [row["status"] for row in rows()] == ["timeout"] * 2

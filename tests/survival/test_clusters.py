@@ -25,12 +25,14 @@ datasets: ["folder8:pets"]
 methods: [at]
 parameters: {network: "my_net:Net", epochs: 2, batch_size: 16, attack_steps: 1, validation_steps: 1, attacks: [fgsm]}
 """
-WITHOUT_THE_DRIVERS_IMAGES = """
-import sys
+WITHOUT_THE_DRIVERS_IMAGES_AND_STUCK_IN_EPOCH_2 = """
+import os, sys, time
 
 def hide(event, arguments):
     if event in ("open", "os.scandir") and str(arguments[0]).startswith({!r}):
         raise FileNotFoundError(arguments[0])
+    if event == "os.rename" and str(arguments[1]).endswith("-latest.pt") and os.path.exists(arguments[1]):
+        time.sleep(600)
 
 sys.addaudithook(hide)
 """
@@ -155,6 +157,16 @@ def test_clusters_that_cannot_do_the_work_are_refused(supervised, dask_cluster, 
     (older / "METADATA").write_text("Name: numba\nVersion: 0.1\n")
     worker = pool.add("older")  # its working folder comes first on its path
     assert "has other versions: numba 0.1 (here" in refusal("scheduler.json")
+    shutil.rmtree(older)
+    assert "restart it" in refusal(pool.address)
+    worker.terminate()
+    worker.wait(DEADLINE)
+
+    worker = pool.add("older")
+    assert supervised(f"{TREES} --dry-run --scheduler {pool.address}").status == 0
+    older.mkdir()  # a change under a running worker, which its children would load
+    (older / "METADATA").write_text("Name: numba\nVersion: 0.2\n")
+    assert "has other versions: numba 0.2 (here" in refusal(pool.address)
     worker.terminate()
     worker.wait(DEADLINE)
 
@@ -195,12 +207,14 @@ def test_a_network_travels_with_its_images_code_and_checkpoints(start, supervise
     write_pets()
     pool = dask_cluster()
     Path("first").mkdir()
-    Path("first/sitecustomize.py").write_text(WITHOUT_THE_DRIVERS_IMAGES.format(str(Path("pets").absolute())))
+    Path("first/sitecustomize.py").write_text(
+        WITHOUT_THE_DRIVERS_IMAGES_AND_STUCK_IN_EPOCH_2.format(str(Path("pets").absolute()))
+    )
     first = pool.add("first", env={"PYTHONPATH": f"{Path('first').absolute()}:{Path(pieces.__file__).parents[2]}"})
     refused = supervised(f"run nets.yaml --out out --scheduler {pool.address} --device cuda --wait 0")
     assert (refused.status, "No GPU worker joined" in refused.said) == (2, True)
 
-    line = "run nets.yaml --set epochs=100"
+    line = "run nets.yaml --set epochs=3"
     assert supervised(f"{line} --out one --jobs 1 --device cpu").status == 0
     driver = start(f"robustcli {line} --out out --scheduler {pool.address}")
     (latest,) = until(lambda: [*Path("out").glob("checkpoints/*/iteration-1-latest.pt")])
