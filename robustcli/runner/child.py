@@ -15,7 +15,7 @@ from contextlib import suppress
 from math import inf
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from time import monotonic
+from time import monotonic, sleep
 from typing import IO, Any
 
 import psutil
@@ -111,11 +111,9 @@ class Child:
         with self._stopping:
             if not self._process.stdin or self._process.stdin.closed:
                 return
-            if sys.platform != "win32":  # also after a crash, which its helpers outlive
-                with suppress(OSError):
-                    os.killpg(self._process.pid, signal.SIGKILL)
             self._process.kill()
             self._process.wait()
+            _end_helpers(group=self._process.pid)
             os.close(self._lifeline)
             with suppress(OSError):
                 self._process.stdin.close()
@@ -163,6 +161,16 @@ class _Stall:
 def _has_a_thread_awake(process: psutil.Process) -> bool:
     """Such as one of pyarrow's, for which the main thread waits, and which itself waits for a disk or a core."""
     return sys.platform == "linux" and any(psutil.Process(thread.id).status() in _AWAKE for thread in process.threads())
+
+
+def _end_helpers(group: int) -> None:
+    """joblib's resource tracker ignores SIGTERM, and needs a moment to free the shared memory of the others."""
+    if sys.platform != "win32":
+        with suppress(OSError):  # none is left
+            for _ in range(10):
+                os.killpg(group, signal.SIGTERM)
+                sleep(0.03)
+            os.killpg(group, signal.SIGKILL)
 
 
 def _read_in_a_thread(pipe: Any, at_end: Callable[[], None] = lambda: None) -> SimpleQueue[Any]:
