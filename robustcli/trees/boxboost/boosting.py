@@ -19,7 +19,7 @@ class Recipe(NamedTuple):
     patience: int = 3
     share: float = 0.4
     n_rows: float = 6000.0
-    ridge: float = 20.0
+    ridge: float = 15.0
     least_gain: float = 0.25
     warm_up: float = 0.7  # the share of the rounds in which the loss goes from cross-entropy to bounded
     revisited: float = 0.6  # the share of the boxes that start from an earlier one,
