@@ -32,6 +32,7 @@ class Column(Saved):
     verifier_version: int
     budget: int
     curve_steps: int | None = None
+    ceiling: bool = False
     listed: bool  # by the experiment file, rather than by --method alone
 
 
@@ -74,6 +75,7 @@ class Manifest(Saved):
     folds: int = Field(ge=1)
     seed: int
     cells_with_tolerance: int = 0  # in the whole experiment, asked for or not
+    also: list[str] = []  # metrics that get a table of their own, under that of robust accuracy
     rows: dict[str, Row]
     columns: dict[str, Column]
     cells: list[Cell] = Field(min_length=1)
@@ -110,6 +112,7 @@ class Manifest(Saved):
                 verifier_version=column.verifier_version,
                 budget=column.budget,
                 curve_steps=column.curve_steps if repeat == fold == 0 else None,
+                ceiling=column.ceiling,
             )
             for repeat in range(cell.repeats)
             for fold in range(self.folds)

@@ -12,7 +12,7 @@ from robustcli.records.record import SHARES, Record
 
 _OF_THE_TABLE = ("kind", "folds", "seed")
 _OF_A_ROW = ("fingerprint", "epsilon")
-_OF_A_COLUMN = ("method", "method_version", "verifier_version", "budget", "curve_steps")
+_OF_A_COLUMN = ("method", "method_version", "verifier_version", "budget", "curve_steps", "ceiling")
 
 
 def read_together(paths: Sequence[Path]) -> Results:

@@ -40,6 +40,7 @@ class Job(Saved):
     verifier_version: int
     budget: int
     curve_steps: int | None = None  # also trace the training error, at up to so many sizes of the model
+    ceiling: bool = False  # also compute the matching bound of the test rows
     # Neither saved nor in the key: the fingerprint stands for the content, so the file may move.
     table: TableFile | None = Field(default=None, exclude=True)
 

@@ -41,6 +41,7 @@ class Comparison:
     paper: bool
     scores: dict[tuple[str, str], Scores]
     verdicts: dict[tuple[str, str], Verdict]
+    ceilings: dict[str, float]  # by row, the mean matching bound of its test folds, once all of them have one
 
     @cached_property
     def most_folds(self) -> int:
@@ -106,7 +107,18 @@ def compare(
         and (row, reference) in scores
         and (verdict := _judge(scores[row, reference], other, sign, test, manifest.folds))
     }
-    return Comparison(manifest, metric, test, reference, paper, scores, verdicts)
+    return Comparison(
+        manifest, metric, test, reference, paper, scores, verdicts, _ceilings(results) if metric == ROBUST else {}
+    )
+
+
+def _ceilings(results: Results) -> dict[str, float]:
+    found = {}
+    for cell in (cell for cell in results.manifest.cells if results.manifest.columns[cell.column].ceiling):
+        bounds = [record.metrics["ceiling"] for record in results.of(cell) if "ceiling" in record.metrics]
+        if len(bounds) == cell.repeats * results.manifest.folds:
+            found[cell.row] = fmean(bounds)
+    return found
 
 
 def find_column(name: str | None, manifest: Manifest) -> str:

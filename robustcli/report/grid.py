@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from dataclasses import dataclass
+from statistics import fmean
 
 from robustcli.report.comparison import Comparison
 from robustcli.report.notes import caption, notes, win_tie_loss
@@ -32,6 +33,10 @@ def lay_out(comparison: Comparison) -> Grid:
         stub.pop()
     makers = (_ours, _published, _differences) if comparison.paper else (_ours,)
     groups = [[make(comparison, column)[: len(stub)] for make in makers] for column in manifest.columns]
+    if ceilings := comparison.ceilings:
+        average = fmean(ceilings.values()) if len(ceilings) == len(manifest.rows) else None
+        bounds = ["-" if bound is None else _number(bound) for bound in (*map(ceilings.get, manifest.rows), average)]
+        groups.append([["Ceiling", *bounds, ""][: len(stub)]])
     return Grid(caption(comparison), stub, groups, len(manifest.rows), notes(comparison))
 
 

@@ -18,7 +18,7 @@ def caption(comparison: Comparison) -> str:
 
 
 def notes(comparison: Comparison) -> list[str]:
-    parts = (_significance, _undecided, _gaps, _paper, _settings)
+    parts = (_significance, _undecided, _gaps, _paper, _ceiling, _settings)
     return [note for part in parts for note in part(comparison)]
 
 
@@ -83,6 +83,11 @@ def _paper(comparison: Comparison) -> Iterator[str]:
         yield "The paper's N/A is a method that did not finish, which it counts as a win."
     if not all(published):
         yield "paper is blank where the experiment names no published cell for that method, dataset and ε."
+
+
+def _ceiling(comparison: Comparison) -> Iterator[str]:
+    if comparison.ceilings:
+        yield "Ceiling: the matching bound. No classifier can do better on these test rows, even one that knows them."
 
 
 def _settings(comparison: Comparison) -> Iterator[str]:

@@ -46,7 +46,12 @@ def tabulate(
             network_grids.lay_out(sheet), partial(network_tidy.to_tidy_csv, sheet), partial(check_networks, sheet)
         )
     comparison = compare(results, metric=metric or ROBUST, test=test, reference=reference, paper=paper)
-    return Tables([grid.lay_out(comparison)], partial(tidy.to_tidy_csv, comparison), partial(check, results))
+    others = [
+        compare(results, metric=other, test=test, reference=reference) for other in results.manifest.also if not metric
+    ]
+    return Tables(
+        list(map(grid.lay_out, [comparison, *others])), partial(tidy.to_tidy_csv, comparison), partial(check, results)
+    )
 
 
 def write_tables(tables: Tables, folder: Path) -> None:

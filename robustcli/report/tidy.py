@@ -18,7 +18,7 @@ def to_tidy_csv(comparison: Comparison) -> str:
         "reference": comparison.manifest.columns[comparison.reference].title,
         "test": TEST_NAMES[comparison.test],
     }
-    lines = (line | context for part in (_cells, _averages, _tallies) for line in part(comparison))
+    lines = (line | context for part in (_cells, _ceilings, _averages, _tallies) for line in part(comparison))
     return to_csv(header, ({name: line.get(name) for name in header} for line in lines))
 
 
@@ -43,6 +43,11 @@ def _cells(comparison: Comparison) -> Iterator[dict[str, object]]:
             line.update(_beside(scores.mean, published.mean), paper_std=published.std)
             line.update(paper_verdict=comparison.published_outcome(row, column))
         yield line | {"note": "; ".join(filter(None, remarks))}
+
+
+def _ceilings(comparison: Comparison) -> Iterator[dict[str, object]]:
+    for row, bound in comparison.ceilings.items():
+        yield {"dataset": row, "method": "Ceiling", "mean": bound, "epsilon": comparison.manifest.rows[row].epsilon}
 
 
 def _averages(comparison: Comparison) -> Iterator[dict[str, object]]:

@@ -94,6 +94,7 @@ def _column(
         verifier_version=request.family.scoring_version,
         budget=scoring.budget,
         curve_steps=scoring.curve_steps,
+        ceiling=entry.ceiling,
         listed=listed,
     )
 
@@ -120,6 +121,7 @@ def _manifest(
         folds=experiment.folds,
         seed=experiment.seed,
         cells_with_tolerance=len(experiment.datasets) * sum(m.column in experiment.check for m in experiment.methods),
+        also=list(experiment.also),
         rows={cell.row: rows[cell.row] for cell in cells},
         columns={name: column for name, column in columns.items() if any(cell.column == name for cell in cells)},
         cells=cells,

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -31,7 +31,7 @@ from robustcli.verification import DEFAULT_BUDGET
 MAX_REPEATS = 1000
 _LONGEST_LABEL = 40
 _TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx")
-_FOR_TREES_ONLY = ("folds", "budget", "curve_steps", "check")
+_FOR_TREES_ONLY = ("folds", "budget", "curve_steps", "also", "check")
 
 
 def _not_a_flag(value: Any) -> Any:
@@ -96,7 +96,7 @@ Repeats = Annotated[int, Field(ge=1, le=MAX_REPEATS), BeforeValidator(_not_a_fla
 Seconds = Annotated[float, Field(gt=0), BeforeValidator(_not_a_flag)]
 DatasetName = Annotated[str, AfterValidator(_dataset_name)]
 MethodName = Annotated[str, AfterValidator(_method_name)]
-PlainParameters = dict[str, Annotated[Any, AfterValidator(plain_value)]]
+PlainParameters = dict[str, Annotated[Any, Literal, AfterValidator(plain_value)]]
 Label = Annotated[str, Field(min_length=1, max_length=_LONGEST_LABEL), AfterValidator(_printable)]
 Words = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 
@@ -158,7 +158,7 @@ class TableEntry(DatasetEntry):
         raise InputError(f"{name!r} is one of the paper's datasets. Give your table another `name`.")
 
 
-def _dataset_entry(value: Any, info: ValidationInfo) -> Any:
+def _dataset_entry(value: Any, Literal, info: ValidationInfo) -> Any:
     if isinstance(value, dict) and value.keys() & {"file", "target"}:
         usual = {"name": Path(str(value.get("file"))).stem[:_LONGEST_LABEL]}
         return TableEntry.model_validate(usual | value, context=info.context)
@@ -172,6 +172,7 @@ class MethodEntry(_Section):
     label: Label | None = None
     parameters: PlainParameters = {}
     time_limit: Seconds | None = None  # an explicit null lifts the experiment's
+    ceiling: bool = False
     repeats: dict[DatasetName, Repeats] = {}
 
     @field_validator("repeats", mode="before")
@@ -240,6 +241,7 @@ class Experiment(_Section):
     seed: Whole = Field(default=0, ge=0, lt=2**32)
     budget: Whole = Field(default=DEFAULT_BUDGET, ge=1, lt=2**62)
     curve_steps: Annotated[Whole, Field(ge=2, le=1000)] | None = None
+    also: list[Literal["accuracy", "undecided", "fit_seconds", "verify_seconds"]] = []
     published: Annotated[list[str], BeforeValidator(_listed)] = []
     check: dict[str, Check] = {}
 

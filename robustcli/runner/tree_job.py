@@ -82,8 +82,10 @@ def _measure(job: Job, model: Any, dataset: Dataset, seconds: Callable[[], float
         "undecided": float(result.undecided.mean()),
         "test_rows": len(test),
     }
-    if hasattr(model, "estimators_"):
-        metrics["rounds"] = len(model.estimators_)
+    if (members := getattr(model, "estimators_", None)) is not None:
+        metrics["rounds"] = len(members)
+    if job.ceiling and result.ceiling is not None:
+        metrics["ceiling"] = result.ceiling
     if job.curve_steps is None:
         return {"metrics": metrics}
     curve = error_curve(model, X_train, y_train, epsilon, max_steps=job.curve_steps, budget=job.budget)
