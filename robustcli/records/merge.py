@@ -67,6 +67,7 @@ def _union(manifests: Sequence[Manifest]) -> Manifest:
         **{name: getattr(manifests[0], name) for name in _OF_THE_TABLE},
         experiment=" + ".join(dict.fromkeys(manifest.experiment for manifest in manifests)),
         cells_with_tolerance=max(manifest.cells_with_tolerance for manifest in manifests),
+        also=list(dict.fromkeys(metric for manifest in manifests for metric in manifest.also)),
         rows=rows,
         columns=columns,
         cells=[cells[row, column] for row in rows for column in columns if (row, column) in cells],

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any, Literal, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -158,7 +158,7 @@ class TableEntry(DatasetEntry):
         raise InputError(f"{name!r} is one of the paper's datasets. Give your table another `name`.")
 
 
-def _dataset_entry(value: Any, Literal, info: ValidationInfo) -> Any:
+def _dataset_entry(value: Any, info: ValidationInfo) -> Any:
     if isinstance(value, dict) and value.keys() & {"file", "target"}:
         usual = {"name": Path(str(value.get("file"))).stem[:_LONGEST_LABEL]}
         return TableEntry.model_validate(usual | value, context=info.context)
