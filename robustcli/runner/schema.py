@@ -96,7 +96,7 @@ Repeats = Annotated[int, Field(ge=1, le=MAX_REPEATS), BeforeValidator(_not_a_fla
 Seconds = Annotated[float, Field(gt=0), BeforeValidator(_not_a_flag)]
 DatasetName = Annotated[str, AfterValidator(_dataset_name)]
 MethodName = Annotated[str, AfterValidator(_method_name)]
-PlainParameters = dict[str, Annotated[Any, Literal, AfterValidator(plain_value)]]
+PlainParameters = dict[str, Annotated[Any, AfterValidator(plain_value)]]
 Label = Annotated[str, Field(min_length=1, max_length=_LONGEST_LABEL), AfterValidator(_printable)]
 Words = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 

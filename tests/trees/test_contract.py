@@ -15,7 +15,7 @@ from sklearn.preprocessing import MinMaxScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import robustcli
-from robustcli import FPRDTClassifier, PRAdaBoostClassifier, SAMMEClassifier, verify
+from robustcli import BoxBoostClassifier, FPRDTClassifier, PRAdaBoostClassifier, SAMMEClassifier, verify
 from tests.folds import first_fold
 from tests.oracles import robust_by_enumeration, splits_of
 
@@ -24,16 +24,15 @@ def small(kind):
     return kind(0.05, **{"n_estimators": 10} if "n_estimators" in kind().get_params() else {})
 
 
-WEIGHTED = [FPRDTClassifier(0.05), PRAdaBoostClassifier(0.05)]
+WEIGHTED = [FPRDTClassifier(0.05), PRAdaBoostClassifier(0.05), BoxBoostClassifier(0.05, n_estimators=40)]
 BASELINES = ["GROOT", "GROOTForest", "RIGDT", "RIGDTForest", "TREANT", "PRBTree", "PRBoosting", "RGBDT", "AdvBoost"]
 MODELS = [*WEIGHTED, *(small(getattr(robustcli, f"{name}Classifier")) for name in [*BASELINES, "MRBoost"])]
+UNPRUNED = {"check_class_weight_classifiers": "a pure leaf is pure under any weights; it prunes only its own trees"}
 
 
 @parametrize_with_checks(
-    [*MODELS, FPRDTClassifier(), PRAdaBoostClassifier(), SAMMEClassifier(n_estimators=10)],
-    expected_failed_checks=lambda model: {
-        "check_class_weight_classifiers": "a pure leaf is pure under any weights; the check prunes only its own trees"
-    },
+    [*MODELS, FPRDTClassifier(), PRAdaBoostClassifier(), BoxBoostClassifier(), SAMMEClassifier(n_estimators=10)],
+    expected_failed_checks=lambda model: {} if isinstance(model, BoxBoostClassifier) else UNPRUNED,
 )
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
