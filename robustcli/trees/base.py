@@ -75,6 +75,7 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):
         "min_samples_leaf": [COUNT],
         "class_weight": [dict, StrOptions({"balanced"}), None],
         "threshold": [Interval(Real, 0, 1, closed="neither"), None],
+        "n_jobs": [COUNT, Interval(Integral, None, -1, closed="right"), None],
         "random_state": ["random_state"],
     }
     _link: ClassVar[Link] = SHARES

@@ -4,12 +4,14 @@ A feature with up to 256 distinct values gets a bucket for each, found by hashin
 buckets of about equal size. Its histograms then only bound a split's worth, and `order` gives the rows to settle it.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from robustcli.compiled import as_int, inner, kernel
 from robustcli.model.arrays import Floats, Ints
+from robustcli.threads import in_threads
 
 LANES = 8  # features stored side by side: one cache line of X, and enough independent additions to fill the CPU
 MAX_BUCKETS = 256
@@ -30,13 +32,14 @@ class Buckets(NamedTuple):
     starts: Ints  # (n_many_valued, width + 1): where each bucket begins in `order`
 
 
-def make_buckets(X: Floats) -> Buckets:
+def make_buckets(X: Floats, n_jobs: int | None = None) -> Buckets:
     """Bucket a finite table from `as_table`."""
     n_rows, n_features = X.shape
     width = min(n_rows, MAX_BUCKETS)
     codes = np.zeros((-(-n_features // LANES), n_rows, LANES), np.uint8)
     seen = np.full((n_features, width), np.inf)
-    sizes = _number_distinct(X, X.view(np.uint64), codes, seen)
+    sizes = np.zeros(n_features, np.int64)
+    in_threads(partial(_number_distinct, X, X.view(np.uint64), codes, seen, sizes), n_jobs)
     many_valued = np.flatnonzero(sizes > width)
     buckets = Buckets(
         X,
@@ -48,21 +51,27 @@ def make_buckets(X: Floats) -> Buckets:
         order=np.empty((len(many_valued), n_rows), np.uint32),
         starts=np.empty((len(many_valued), width + 1), np.int64),
     )
-    _renumber_by_value(buckets, seen, seen.argsort(axis=1))
+    if len(many_valued) < n_features:
+        in_threads(partial(_renumber_by_value, buckets, seen, seen.argsort(axis=1)), n_jobs)
     step = max(LANES, 2**18 // n_rows)  # bounds the copies that sorting needs
-    for first in range(0, len(many_valued), step):
-        features = many_valued[first : first + step]
-        columns = np.ascontiguousarray(X.T[features])
-        _cut_evenly(buckets, features, first, columns, columns.argsort(axis=1))
+
+    def sort(thread: int, n_threads: int) -> None:
+        for first in range(thread * step, len(many_valued), n_threads * step):
+            features = many_valued[first : first + step]
+            columns = np.ascontiguousarray(X.T[features])
+            _cut_evenly(buckets, features, first, columns, columns.argsort(axis=1))
+
+    in_threads(sort, n_jobs)
     return buckets
 
 
 @kernel
-def _number_distinct(X: Floats, bits: Ints, codes: Ints, seen: Floats) -> Ints:
-    """Number each feature's values as they come. Return their counts, which stop at one more than fits."""
-    sizes = np.zeros(X.shape[1], np.int64)
+def _number_distinct(
+    X: Floats, bits: Ints, codes: Ints, seen: Floats, sizes: Ints, thread: int, n_threads: int
+) -> None:
+    """Number each feature's values as they come, and count them in `sizes`, up to one more than fits."""
     table = np.empty((LANES, 2**_HASH_BITS), np.uint8)
-    for group in range(len(codes)):
+    for group in range(len(codes) * thread // n_threads, len(codes) * (thread + 1) // n_threads):
         first = group * LANES
         lanes = min(LANES, X.shape[1] - first)
         table[:] = 0
@@ -82,7 +91,6 @@ def _number_distinct(X: Floats, bits: Ints, codes: Ints, seen: Floats) -> Ints:
                 codes[group, row, lane] = code
             if overflowed == lanes:
                 break
-    return sizes
 
 
 @inner
@@ -102,9 +110,9 @@ def _look_up(table: Ints, slot: int, seen: Floats, size: int, value: float) -> i
 
 
 @kernel
-def _renumber_by_value(buckets: Buckets, seen: Floats, by_value: Ints) -> None:
+def _renumber_by_value(buckets: Buckets, seen: Floats, by_value: Ints, thread: int, n_threads: int) -> None:
     rank = np.zeros((LANES, MAX_BUCKETS), np.uint8)
-    for group in range(len(buckets.codes)):
+    for group in range(thread, len(buckets.codes), n_threads):
         for feature in range(group * LANES, min((group + 1) * LANES, len(seen))):
             for bucket in range(seen.shape[1]):
                 code = by_value[feature, bucket]

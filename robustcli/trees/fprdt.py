@@ -32,6 +32,8 @@ class FPRDTClassifier(TreeClassifier):
         How much an error on each class costs.
     threshold : float or None
         The probability of the second of two classes from which it is predicted. Training weighs errors to match.
+    n_jobs : int or None
+        Threads that sort the table; -1 is all cores. The tree is the same.
     random_state : int, RandomState or None
         Decides between equally good features.
 
@@ -59,6 +61,7 @@ class FPRDTClassifier(TreeClassifier):
         min_samples_leaf: int = 5,
         class_weight: ClassWeight = None,
         threshold: float | None = None,
+        n_jobs: int | None = None,
         random_state: RandomState = None,
     ) -> None:
         self.epsilon = epsilon
@@ -68,6 +71,7 @@ class FPRDTClassifier(TreeClassifier):
         self.min_samples_leaf = min_samples_leaf
         self.class_weight = class_weight
         self.threshold = threshold
+        self.n_jobs = n_jobs
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
@@ -80,9 +84,8 @@ class FPRDTClassifier(TreeClassifier):
     def _grower(self, data: TrainingSet, n_classes: int) -> Grower:
         sizes = (self.max_depth or NO_LIMIT, self.min_samples_split, self.min_samples_leaf)
         depth, split, leaf = (min(int(size), NO_LIMIT) for size in sizes)
-        return Grower(
-            data.X, data.labels, n_classes, data.threat, Limits(depth, split, leaf, self.growth == "breadth-first")
-        )
+        limits = Limits(depth, split, leaf, self.growth == "breadth-first")
+        return Grower(data.X, data.labels, n_classes, data.threat, limits, self.n_jobs)
 
     def _keep(self, grown: Grown) -> Self:
         self.training_errors_ = grown.errors

@@ -65,8 +65,10 @@ class _Rows(NamedTuple):
 class Grower:
     """A training set, sorted once for any number of trees."""
 
-    def __init__(self, X: Floats, labels: Ints, n_classes: int, threat: Threat, limits: Limits) -> None:
-        self._buckets = make_buckets(X)
+    def __init__(
+        self, X: Floats, labels: Ints, n_classes: int, threat: Threat, limits: Limits, n_jobs: int | None = None
+    ) -> None:
+        self._buckets = make_buckets(X, n_jobs)
         self._edges = find_edges(self._buckets, threat)
         self._histograms = make_histograms(self._buckets, n_classes)
         self._labels = labels.astype(np.uint32)

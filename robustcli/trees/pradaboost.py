@@ -66,7 +66,7 @@ class PRAdaBoostClassifier(TreeClassifier):
 
     Parameters
     ----------
-    epsilon, growth, max_depth, min_samples_split, min_samples_leaf, class_weight, threshold, random_state
+    epsilon, growth, max_depth, min_samples_split, min_samples_leaf, class_weight, threshold, n_jobs, random_state
         As for `FPRDTClassifier`, but growth is depth first by default.
     n_estimators : int
         The most rounds. Boosting stops early at a tree with no error, or one with an error of 1/2 or more.
@@ -109,6 +109,7 @@ class PRAdaBoostClassifier(TreeClassifier):
         min_samples_leaf: int = 5,
         class_weight: ClassWeight = None,
         threshold: float | None = None,
+        n_jobs: int | None = None,
         random_state: RandomState = None,
     ) -> None:
         self.epsilon = epsilon
@@ -120,6 +121,7 @@ class PRAdaBoostClassifier(TreeClassifier):
         self.min_samples_leaf = min_samples_leaf
         self.class_weight = class_weight
         self.threshold = threshold
+        self.n_jobs = n_jobs
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:

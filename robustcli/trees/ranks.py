@@ -27,9 +27,9 @@ def rank_type(n_distinct: int) -> type[np.unsignedinteger]:
     return np.uint16 if n_distinct <= 2**16 else np.uint32
 
 
-def make_ranks(X: Floats, threat: Threat) -> Ranks:
+def make_ranks(X: Floats, threat: Threat, n_jobs: int | None = None) -> Ranks:
     """Rank a finite table from `as_table`."""
-    buckets = make_buckets(X)
+    buckets = make_buckets(X, n_jobs)
     most = np.where(buckets.sorted_as < 0, buckets.sizes, len(X))
     ranks = np.empty(X.shape[::-1], rank_type(most.max()))
     values, starts = np.empty(most.sum()), np.zeros(len(most) + 1, np.int64)

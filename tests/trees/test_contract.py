@@ -88,6 +88,16 @@ def test_boxes_that_touch_are_never_separated_by_rounding(model):
         assert verify(model.set_params(epsilon=0.2).fit(X, y), X, y, 0.2).robust_accuracy <= 0.5
 
 
+@pytest.mark.parametrize("name", ["FPRDT", "PRAdaBoost", "GROOTForest", "RIGDTForest"])
+def test_threads_fit_the_same_model(name):
+    rng = np.random.default_rng(0)
+    X = np.hstack([rng.normal(size=(20_000, 30)), rng.integers(9, size=(20_000, 20))])[:, rng.permutation(50)]
+    y, model = X[:, :5].std(axis=1) + rng.normal(size=len(X)) > 2, small(getattr(robustcli, f"{name}Classifier"))
+    one, three = (model.set_params(n_jobs=n, max_depth=4, random_state=0).fit(X, y).ensemble_ for n in (None, 3))
+    assert len(one.nodes) > 1
+    assert (one.nodes.tolist(), one.values.tolist()) == (three.nodes.tolist(), three.values.tolist())
+
+
 def test_layout_and_type_of_the_table_do_not_matter(model):
     X, y, *_ = first_fold("breast")
     X = np.round(X * 9)

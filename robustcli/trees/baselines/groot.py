@@ -1,5 +1,7 @@
 """GROOT (Vos and Verwer, 2021), RIGDT-h (Chen, Zhang, Boning and Hsieh, 2019), and their random forests."""
 
+from collections import ChainMap
+from collections.abc import Iterator
 from math import isqrt, log2
 from numbers import Integral
 from typing import Any, ClassVar, Literal, Self
@@ -9,12 +11,13 @@ from numpy.typing import ArrayLike
 from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 
 from robustcli.model.threat import Epsilon
-from robustcli.trees.base import COUNT, RandomState, TreeClassifier
+from robustcli.threads import in_threads
+from robustcli.trees.base import COUNT, RandomState, TrainingSet, TreeClassifier
 from robustcli.trees.baselines import impurity
 from robustcli.trees.baselines.binary import BinaryClassifier
-from robustcli.trees.baselines.growth import make_shape
+from robustcli.trees.baselines.growth import Sapling, make_shape
 from robustcli.trees.baselines.work import Work, make_work
-from robustcli.trees.ranks import make_ranks
+from robustcli.trees.ranks import Ranks, make_ranks
 
 MaxFeatures = Literal["sqrt", "log2"] | int | float | None
 Criterion = Literal["gini", "entropy"]
@@ -44,16 +47,16 @@ class GROOTClassifier(BinaryClassifier):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Grow the tree."""
-        work = self._work(X, y)
+        data = self._two_classes(X, y)
+        work = self._work(make_ranks(data.X, data.threat), data)
         shape = make_shape(self.max_depth, self.min_samples_split, len(work.lower))
         return self._keep(impurity.grow(work, np.arange(len(work.labels), dtype=np.uint32), shape, self._seed()))
 
     def _adversary(self) -> int:
         return impurity.GROOT
 
-    def _work(self, X: ArrayLike, y: ArrayLike) -> Work:
-        data = self._two_classes(X, y)
-        return make_work(make_ranks(data.X, data.threat), data.labels, [self._adversary(), self.min_samples_leaf])
+    def _work(self, table: Ranks, data: TrainingSet) -> Work:
+        return make_work(table, data.labels, [self._adversary(), self.min_samples_leaf])
 
 
 class RIGDTClassifier(GROOTClassifier):
@@ -90,7 +93,8 @@ class RIGDTClassifier(GROOTClassifier):
 class GROOTForestClassifier(GROOTClassifier):
     """The mean of `n_estimators` GROOT trees, each grown on rows drawn with replacement.
 
-    Each node tries `max_features` features: "sqrt", "log2", a number, a share, or None for all.
+    Each node tries `max_features` features: "sqrt", "log2", a number, a share, or None for all. `n_jobs` threads grow
+    the same trees as one.
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
@@ -109,6 +113,7 @@ class GROOTForestClassifier(GROOTClassifier):
         max_depth: int | None = None,
         min_samples_split: int = 10,
         min_samples_leaf: int = 5,
+        n_jobs: int | None = None,
         random_state: RandomState = None,
     ) -> None:
         super().__init__(
@@ -120,14 +125,23 @@ class GROOTForestClassifier(GROOTClassifier):
         )
         self.n_estimators = n_estimators
         self.max_features = max_features
+        self.n_jobs = n_jobs
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Grow the forest."""
-        work, rng, trees = self._work(X, y), np.random.default_rng(self._seed()), []
-        shape = make_shape(self.max_depth, self.min_samples_split, self._features_per_node(len(work.lower)))
-        for seed in rng.integers(2**31, size=self.n_estimators).tolist():
-            rows = np.sort(rng.integers(len(work.labels), size=len(work.labels), dtype=np.uint32))
-            trees.append(impurity.grow(work, rows, shape, seed))
+        data, seed = self._two_classes(X, y), self._seed()
+        table, n_rows = make_ranks(data.X, data.threat, self.n_jobs), len(data.X)
+        shape = make_shape(self.max_depth, self.min_samples_split, self._features_per_node(data.X.shape[1]))
+
+        def grow(thread: int, n_threads: int) -> Iterator[tuple[int, Sapling]]:
+            work, rng = self._work(table, data), np.random.default_rng(seed)
+            for number, own_seed in enumerate(rng.integers(2**31, size=self.n_estimators).tolist()):
+                rows = rng.integers(n_rows, size=n_rows, dtype=np.uint32)  # in every thread, to stay in step
+                if number % n_threads == thread:
+                    yield number, impurity.grow(work, np.sort(rows), shape, own_seed)
+
+        grown = ChainMap(*in_threads(lambda *share: dict(grow(*share)), self.n_jobs))
+        trees = [grown[number] for number in range(self.n_estimators)]
         return self._keep_all(self._shared_with(self._member), trees, divisor=len(trees))
 
     def _features_per_node(self, present: int) -> int:
@@ -153,12 +167,14 @@ class RIGDTForestClassifier(GROOTForestClassifier):
         max_depth: int | None = None,
         min_samples_split: int = 10,
         min_samples_leaf: int = 5,
+        n_jobs: int | None = None,
         random_state: RandomState = None,
     ) -> None:
         super().__init__(
             epsilon,
             n_estimators=n_estimators,
             max_features=max_features,
+            n_jobs=n_jobs,
             max_depth=max_depth,
             min_samples_split=min_samples_split,
             min_samples_leaf=min_samples_leaf,
