@@ -79,6 +79,7 @@ def fit(
     from dataclasses import replace
 
     from robustcli.audit.fitting import Training
+    from robustcli.audit.markers import with_markers
     from robustcli.audit.reading import labels_for, rows_for
     from robustcli.data.tables import choose_features, hold_out, read_table
     from robustcli.model.file import save_model
@@ -110,10 +111,11 @@ def fit(
         X, labels = rows_for(model, test_table), labels_for(model, test_table, target)
     else:
         X, labels = model.encode(features.frame.iloc[test]), read_labels(model, y[test], len(test))
+    markers = table.missing_numbers
     del table, features
-    result = verify_table(model, X, labels, training.threat, budget)
+    result = verify_table(with_markers(model, markers, X, training.threat), X, labels, training.threat, budget)
     save_model(model, out)
-    ordinary = training.fit_ordinary(weights, threshold, seed)
+    ordinary = with_markers(training.fit_ordinary(weights, threshold, seed), markers, X, training.threat)
     _report(result, verify_table(ordinary, X, labels, training.threat, _ORDINARY_BUDGET), training, how, as_json)
     stderr.print(f"The model is saved as {out}.")
 

@@ -149,7 +149,7 @@ def open_model(
     if not loaded.columns:
         stderr.print(f"The model has no column names, so it takes those of {data} in order.")
     if loaded.origin.startswith("XGBoost"):
-        stderr.print("An XGBoost file does not store `missing=`. If you set it, name that value with --na.")
+        stderr.print("An XGBoost file does not store `missing=`. If you set it, use robustcli.save_model in Python.")
     if ranges_from:
         model = replace(model, ranges=ranges_of(rows_for(model, read_table(ranges_from, **reading))))
     return model, table

@@ -35,6 +35,7 @@ def predict(
 
     import numpy as np
 
+    from robustcli.audit.markers import with_markers
     from robustcli.audit.reading import rows_for
     from robustcli.audit.summary import describe_cut_off
     from robustcli.audit.threats import describe_threat
@@ -50,7 +51,7 @@ def predict(
     if stated or model.threat:
         # A row's class is not known here, so any row may be the attacker's.
         moves = shared.threat_in_force(model, stated)._replace(movers=np.ones(len(model.classes), np.bool_))
-        stable = verify_table(model, X, predicted, moves, budget).robust
+        stable = verify_table(with_markers(model, table.missing_numbers, X, moves), X, predicted, moves, budget).robust
         columns.append(("stable", stable))
         notes += [*describe_threat(moves, model), f"{stable.sum():,} of {len(X):,} predictions are proved stable."]
     else:

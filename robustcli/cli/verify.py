@@ -61,6 +61,7 @@ def verify(
         raise InputError("A least robust accuracy or recall is a share from 0 to 1, such as 0.8.")
 
     from robustcli.audit import summary
+    from robustcli.audit.markers import with_markers
     from robustcli.audit.reading import labels_for, rows_for
     from robustcli.audit.threats import describe_threat
     from robustcli.verification.verify import verify_table
@@ -74,7 +75,8 @@ def verify(
         raise InputError("Name the column of classes with --target.")
     X, labels, names = rows_for(model, table), labels_for(model, table, target), shared.row_names(table, keep)
     gates = {find_name("class", label, model.classes.tolist()): least for label, least in least_recalls.items()}
-    result = verify_table(model, X, labels, shared.threat_in_force(model, stated), budget)
+    moves = shared.threat_in_force(model, stated)
+    result = verify_table(with_markers(model, table.missing_numbers, X, moves), X, labels, moves, budget)
     failures = list(_failures(result, min_robust_accuracy, gates))
 
     if out:

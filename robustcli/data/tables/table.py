@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
@@ -94,7 +94,7 @@ class Table:
                 remedy = "Name the decimal mark with --decimal . or --decimal ,"
                 raise self.error(name, doubt.row, f"may have decimals or thousands. {remedy}") from None
         if self.missing:
-            values = np.where(np.isin(values, self._missing_numbers), np.nan, values)
+            values = np.where(np.isin(values, self.missing_numbers), np.nan, values)
         return values, is_word
 
     def spellings(self, name: str) -> pd.Categorical:
@@ -118,6 +118,8 @@ class Table:
     def labels(self, name: str, classes: Iterable[Any] | None = None) -> np.ndarray:
         """Class labels: whole numbers, booleans or text. Those among a model's `classes` are spelled as there."""
         name = self.find(name)
+        if "0" in self.missing:  # it marks empty cells among features, and is also the usual first class
+            return replace(self, missing=tuple(word for word in self.missing if word != "0")).labels(name, classes)
         words = self.words(name) if classes is None else spell_as(self.spellings(name), classes := list(classes))
         if words.isna().any():
             raise self.error(name, words.isna().argmax(), "is no class label. Fill it in or delete the row.")
@@ -150,7 +152,10 @@ class Table:
         return dict(names)
 
     @cached_property
-    def _missing_numbers(self) -> np.ndarray:
+    def missing_numbers(self) -> np.ndarray:
+        """The numbers among the user's markers of missing cells, with NaN for each other marker."""
+        if not self.missing:
+            return np.empty(0)
         return parse_numbers(pa.chunked_array([self.missing]), Notation(self.notation.stated or "."))[0]
 
 
