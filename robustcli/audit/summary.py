@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from robustcli.audit.doubts import doubts
 from robustcli.audit.threats import frozen_columns, unit_of
 from robustcli.data.tables.words import spell_number
 from robustcli.errors import printable
@@ -48,6 +49,7 @@ def scores(result: Verification, rivals: Mapping[str, tuple[Flags, Flags]]) -> I
 
 
 def caveats(result: Verification) -> Iterator[str]:
+    yield from doubts(result.model, result.X, result.threat)
     if n_open := result.undecided.sum():
         yield f"{n_open:,} row(s) are undecided and do not count as robust. A higher --budget may decide them."
     if n_unknown := (result.labels < 0).sum():

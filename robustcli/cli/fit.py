@@ -78,6 +78,7 @@ def fit(
 
     from dataclasses import replace
 
+    from robustcli.audit.doubts import repeats
     from robustcli.audit.fitting import Training
     from robustcli.audit.markers import with_markers
     from robustcli.audit.reading import labels_for, rows_for
@@ -117,7 +118,7 @@ def fit(
     save_model(model, out)
     ordinary = with_markers(training.fit_ordinary(weights, threshold, seed), markers, X, training.threat)
     _report(result, verify_table(ordinary, X, labels, training.threat, _ORDINARY_BUDGET), training, how, as_json)
-    stderr.print(f"The model is saved as {out}.")
+    stderr.print(*repeats(training.X, X), f"The model is saved as {out}.", sep="\n")
 
 
 def _method(name: str, settings: list[str]) -> tuple[Any, dict[str, Any]]:

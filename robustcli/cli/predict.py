@@ -35,6 +35,7 @@ def predict(
 
     import numpy as np
 
+    from robustcli.audit.doubts import doubts
     from robustcli.audit.markers import with_markers
     from robustcli.audit.reading import rows_for
     from robustcli.audit.summary import describe_cut_off
@@ -54,6 +55,7 @@ def predict(
         stable = verify_table(with_markers(model, table.missing_numbers, X, moves), X, predicted, moves, budget).robust
         columns.append(("stable", stable))
         notes += [*describe_threat(moves, model), f"{stable.sum():,} of {len(X):,} predictions are proved stable."]
+        notes += doubts(model, X, moves)
     else:
         notes.append("This model holds no threat model. Give --epsilon to learn which predictions are stable.")
     probabilities = model.link.probabilities(scores)
