@@ -7,7 +7,7 @@ import numpy as np
 from robustcli.compiled import inner, kernel
 from robustcli.model.arrays import Floats, Ints
 from robustcli.model.threat import Threat
-from robustcli.trees.buckets import LANES, Buckets, make_buckets
+from robustcli.trees.buckets import LANES, MAX_BUCKETS, Buckets, make_buckets
 from robustcli.trees.edges import find_slivers, midpoint
 
 
@@ -57,13 +57,15 @@ def _fill(buckets: Buckets, ranks: Ints, values: Floats, starts: Ints) -> None:
 
 
 @kernel
-def choose_thresholds(table: Ranks, most: int) -> tuple[Floats, Ints]:
+def choose_thresholds(table: Ranks, most: int, masses: Ints) -> tuple[Floats, Ints]:
     """Return up to `most` thresholds for each feature, and their counts.
 
     They lie in the gaps that follow a box's upper edge and end at a lower one, as no other gap leaves more rows sure.
+    They are spread evenly over the gaps. Given `masses` for the rows, a feature with very many gaps has half of them
+    spread evenly over those instead.
     """
     thresholds, counts = np.zeros((len(table.ranks), most)), np.zeros(len(table.ranks), np.int64)
-    found = np.empty(table.ranks.shape[1])
+    found, under = np.empty(table.ranks.shape[1]), np.empty(table.ranks.shape[1], np.int64)
     for feature in range(len(counts)):
         values = table.values[table.starts[feature] : table.starts[feature + 1]]
         down, up, sliver = table.down[feature], table.up[feature], table.sliver[feature]
@@ -74,11 +76,32 @@ def choose_thresholds(table: Ranks, most: int) -> tuple[Floats, Ints]:
                 sure += 1
             if sure > before:
                 found[size] = midpoint(values[sure - 1] + up, value - down, down + up)
+                under[size] = sure
                 size += 1
+        if len(masses) and size > MAX_BUCKETS:
+            counts[feature] = _thin(found[:size], under, table.ranks[feature], masses, thresholds[feature])
+            continue
         counts[feature] = min(size, most)
         for index in range(counts[feature]):  # evenly, from the first to the last
             thresholds[feature, index] = found[round(index * (size - 1) / max(counts[feature] - 1, 1))]
     return thresholds, counts
+
+
+@kernel
+def _thin(found: Floats, under: Ints, ranks: Ints, masses: Ints, chosen: Floats) -> int:
+    """`under` counts the distinct values that are surely left of each of `found`."""
+    below = np.zeros(len(ranks) + 1, np.int64)
+    for row in range(len(ranks)):
+        below[ranks[row] + 1] += masses[row]
+    for rank in range(len(ranks)):
+        below[rank + 1] += below[rank]
+    last, count, reached = len(found) - 1, 0, -1
+    for gap in range(len(found)):
+        share = (gap / last + (below[under[gap]] - below[under[0]]) / (below[under[last]] - below[under[0]])) / 2
+        if int(share * (len(chosen) - 1)) > reached:
+            chosen[count], reached = found[gap], int(share * (len(chosen) - 1))
+            count += 1
+    return count
 
 
 @inner

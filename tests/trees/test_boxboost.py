@@ -90,7 +90,7 @@ def test_a_first_condition_is_the_best_of_all(seed):
 def test_the_pull_is_the_slope_of_the_loss(quarters):
     X, y, threat = random_case(2)
     grid, q = make_grid(BoxBoostClassifier(threat)._training_set(X, y, None), 127)[0], max(quarters / 4, 1e-6)
-    labels = np.repeat(range(len(grid.still)), np.diff(grid.starts))
+    labels = grid.labels
     scores = np.random.default_rng(0).normal(size=(len(grid.still), len(labels))).astype(np.float32)
 
     def loss(step):
@@ -116,6 +116,19 @@ def test_it_beats_pradaboost_where_there_is_room():
     models = (kind(0.02, random_state=0).fit(X, y) for kind in (BoxBoostClassifier, PRAdaBoostClassifier))
     ours, theirs = (verify(model, X_test, y_test).robust_accuracy for model in models)
     assert ours > theirs
+
+
+@pytest.mark.parametrize(
+    ("sizes", "settings"),
+    [((3000, 15), {}), ((50_000, 100), {}), ((12,) * 30, {}), ((10, 10), {}), ((500, 500), {"class_weight": {1: 1e4}})],
+    ids=["few", "in a tail", "many classes", "tiny", "lopsided weights"],
+)
+def test_classes_that_lie_apart_are_all_learned(sizes, settings):
+    y = np.repeat(range(len(sizes)), sizes)
+    X, X_test = np.random.default_rng(0).normal(12 * y[:, None], 1, (2, len(y), 3))
+    model = BoxBoostClassifier(0.1, n_estimators=100, random_state=0, **settings).fit(X, y)
+    result = verify(model, X_test, y)
+    assert np.mean(list(result.robust_recall.values())) > 0.9
 
 
 def test_the_order_of_the_rows_does_not_matter_and_members_add_up(capsys):

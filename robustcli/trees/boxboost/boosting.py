@@ -27,6 +27,7 @@ class Recipe(NamedTuple):
     taken_back: float = 0.5  # and the share of its value that it loses
     refit_every: int = 20
     penalty: float = 10.0
+    ample: float = 120.0  # for a lighter class, `ridge`, `least_gain` and `penalty` shrink with its weight
 
 
 class Boxes:
@@ -52,9 +53,14 @@ class Booster:
         self._rng = np.random.default_rng(seed)
         self._room = make_room(grid, self._rng, int(self._rng.integers(2**32)))
         n_features, n_padded = min(recipe.n_features, ceil(len(grid.counts) / 2)), len(self._room.failures)
-        self._plan = Plan(
+        sizes = np.bincount(grid.labels, grid.weights, len(grid.still))
+        self._restraints = (np.minimum(sizes, sizes.sum() - sizes) / recipe.ample).clip(1e-9, 1).tolist()
+        plan = Plan(
             min(max_conditions, MAX_CONDITIONS), n_features, *(getattr(recipe, name) for name in Plan._fields[2:])
         )
+        self._plans = [
+            plan._replace(ridge=plan.ridge * r, least_gain=plan.least_gain * min(1.0, 4 * r)) for r in self._restraints
+        ]
         self._scores, self._pulls = np.zeros((len(grid.still), n_padded), np.float32), np.zeros(n_padded, np.float32)
         self._box = np.empty((MAX_CONDITIONS, 3), np.int64)
         self.boxes = [Boxes(rounds, n_padded // WORD) for _ in grid.still]
@@ -75,7 +81,7 @@ class Booster:
             total += boxes.base
             for at in np.flatnonzero(boxes.values):
                 total += boxes.values[at] * np.unpackbits(boxes.members[at].view(np.uint8), bitorder="little")
-        labels = np.repeat(np.arange(len(scores)), np.diff(self._grid.starts))
+        labels = self._grid.labels
         own = labels == np.arange(len(scores))[:, None]
         scores = scores[:, : len(labels)]
         return (scores * own).sum(axis=0) - np.where(own, -np.inf, scores).max(axis=0)
@@ -89,9 +95,11 @@ class Booster:
             self._box[:size] = inherited
             self._change(label, parent, -recipe.taken_back * boxes.values[parent], 0.0)
         whole = weigh(grid, self._scores, label, quarters, self._pulls)
-        size = find_box(grid, self._plan, self._room, label, self._pulls[: len(grid.copies)], whole, self._box, size)
+        size = find_box(
+            grid, self._plans[label], self._room, label, self._pulls[: len(grid.copies)], whole, self._box, size
+        )
         members = np.packbits(self._room.failures == 0, bitorder="little").view(np.uint32)
-        inside, outside, overall = newton_values(grid, label, self._pulls, members, recipe.ridge)
+        inside, outside, overall = newton_values(grid, label, self._pulls, members, self._plans[label].ridge)
         if size and inside > outside:
             self._change(
                 label, boxes.index(self._box[:size], members), self._rate * (inside - outside), self._rate * outside
@@ -101,11 +109,10 @@ class Booster:
 
     def _refit(self, label: int, quarters: int) -> None:
         recipe, boxes = self._recipe, self.boxes[label]
+        ridge, penalty = self._plans[label].ridge, recipe.penalty * self._restraints[label]
         weigh(self._grid, self._scores, label, quarters, self._pulls)
-        changes, offset = refit(
-            self._grid, label, self._pulls, boxes.members, boxes.values, recipe.ridge, recipe.penalty
-        )
-        for at in np.flatnonzero(changes):
+        changes, offset = refit(self._grid, label, self._pulls, boxes.members, boxes.values, ridge, penalty)
+        for at in np.flatnonzero(changes).tolist():
             self._change(label, at, changes[at], 0.0)
         self._change(label, 0, 0.0, offset)
 

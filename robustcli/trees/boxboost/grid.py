@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robustcli.compiled import kernel
-from robustcli.model.arrays import Flags, Floats, Ints
+from robustcli.model.arrays import Flags, Floats, Ints, Singles
 from robustcli.trees.base import TrainingSet
 from robustcli.trees.ranks import Ranks, choose_thresholds, make_ranks
 from robustcli.trees.support import mix
@@ -25,10 +25,11 @@ class Grid(NamedTuple):
     spans: Ints  # (n_listed, n_rows)
     limits: Ints  # (2, n_listed, 2, most)
     counts: Ints  # (n_listed,): of thresholds
+    labels: Ints  # (n_rows,)
     starts: Ints  # (n_classes + 1,): where each class's rows begin
     still: Ints  # (n_classes,): 1 if the attacker leaves the class alone
-    copies: Floats  # (n_rows,), as float32: how many rows each stands for
-    weights: Floats  # and their weight, which averages 1 a copy
+    copies: Singles  # (n_rows,): how many rows each stands for
+    weights: Singles  # and their weight, which averages 1 a copy
 
 
 class Layout(NamedTuple):
@@ -42,7 +43,9 @@ class Layout(NamedTuple):
 def make_grid(data: TrainingSet, most: int) -> tuple[Grid, Layout]:
     """Rows that no candidate tells apart are merged, so neither repeats nor the order of rows changes the model."""
     table, still = make_ranks(data.X, data.threat), ~data.threat.movers
-    thresholds, counts = _candidates(table, still, most)
+    # Each class gets as many thresholds as any other, or a rare one in a tail could fall between two.
+    masses = data.copies * (2**48 // np.bincount(data.labels, data.copies).astype(np.int64)[data.labels])
+    thresholds, counts = _candidates(table, still, most, masses)
     features = np.flatnonzero(counts)
     thresholds, counts = thresholds[features], counts[features]
     spans = np.empty((len(features), len(data.X)), np.uint8)
@@ -55,6 +58,7 @@ def make_grid(data: TrainingSet, most: int) -> tuple[Grid, Layout]:
         spans.take(firsts, axis=1),
         limits,
         counts,
+        labels=data.labels[firsts],
         starts=np.searchsorted(data.labels[firsts], np.arange(len(still) + 1)),
         still=still.astype(np.int64),
         copies=copies.astype(np.float32),
@@ -63,13 +67,13 @@ def make_grid(data: TrainingSet, most: int) -> tuple[Grid, Layout]:
     return grid, Layout(features, thresholds, places)
 
 
-def _candidates(table: Ranks, still: Flags, most: int) -> tuple[Floats, Ints]:
+def _candidates(table: Ranks, still: Flags, most: int, masses: Ints) -> tuple[Floats, Ints]:
     """If a class stays still, a useful threshold may have a mere point on either side."""
     if not still.any():
-        return choose_thresholds(table, most)
+        return choose_thresholds(table, most, masses)
     none = np.zeros(len(table.down))
     tables = [table._replace(down=none), table._replace(up=none), table._replace(down=none, up=none)]
-    found = [choose_thresholds(one, max(1, most // 3)) for one in tables]
+    found = [choose_thresholds(one, max(1, most // 3), masses) for one in tables]
     merged = np.sort(np.hstack([np.where(np.arange(t.shape[1]) < n[:, None], t, np.inf) for t, n in found]))
     merged[:, 1:][merged[:, 1:] == merged[:, :-1]] = np.inf
     return np.sort(merged), np.isfinite(merged).sum(axis=1)

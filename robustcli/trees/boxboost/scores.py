@@ -8,7 +8,7 @@ row's own class, the loss is (1 - p**q) / q: the cross-entropy as q nears 0, and
 import numpy as np
 
 from robustcli.compiled import inner, kernel
-from robustcli.model.arrays import Floats, Ints
+from robustcli.model.arrays import Floats, Ints, Singles
 from robustcli.trees.boxboost.grid import WORD, Grid
 
 _F = np.float32  # the loops below are written so that they run on vectors of these
@@ -25,7 +25,7 @@ def _exp(x: np.float32) -> np.float32:
 
 
 @kernel
-def weigh(grid: Grid, scores: Floats, label: int, quarters: int, pulls: Floats) -> float:
+def weigh(grid: Grid, scores: Singles, label: int, quarters: int, pulls: Singles) -> float:
     """Write the size of the loss's slope in the score of class `label`, for q = `quarters` / 4. Return the sum."""
     for own in range(len(scores)):
         start, stop = grid.starts[own], grid.starts[own + 1]
@@ -47,7 +47,7 @@ def weigh(grid: Grid, scores: Floats, label: int, quarters: int, pulls: Floats) 
 
 
 @inner
-def _total(values: Floats) -> float:
+def _total(values: Singles) -> float:
     a = b = c = d = 0.0
     for at in range(np.uint64(len(values) // 4)):
         a, b, c, d = a + values[4 * at], b + values[4 * at + 1], c + values[4 * at + 2], d + values[4 * at + 3]
@@ -62,7 +62,7 @@ def _bit(word: np.uint32, lane: int) -> bool:
 
 
 @kernel
-def shift(scores: Floats, members: Ints, inside: float, everywhere: float) -> None:
+def shift(scores: Singles, members: Ints, inside: float, everywhere: float) -> None:
     """Add to one class's scores. `members` has a bit for each row."""
     high, low = _F(inside + everywhere), _F(everywhere)
     for word in range(len(members)):
@@ -72,7 +72,7 @@ def shift(scores: Floats, members: Ints, inside: float, everywhere: float) -> No
 
 
 @inner
-def _sum_inside(values: Floats, members: Ints, lanes: Floats) -> float:
+def _sum_inside(values: Singles, members: Ints, lanes: Singles) -> float:
     for lane in range(WORD):
         lanes[lane] = 0
     for word in range(len(members)):
@@ -83,13 +83,13 @@ def _sum_inside(values: Floats, members: Ints, lanes: Floats) -> float:
 
 
 @inner
-def _signed(grid: Grid, label: int, pulls: Floats, slopes: Floats) -> None:
+def _signed(grid: Grid, label: int, pulls: Singles, slopes: Singles) -> None:
     for row in range(len(pulls)):
         slopes[row] = pulls[row] if grid.starts[label] <= row < grid.starts[label + 1] else -pulls[row]
 
 
 @kernel
-def newton_values(grid: Grid, label: int, pulls: Floats, members: Ints, ridge: float) -> tuple[float, float, float]:
+def newton_values(grid: Grid, label: int, pulls: Singles, members: Ints, ridge: float) -> tuple[float, float, float]:
     """Return the best value inside a box, that outside, and that of one value for all rows."""
     slopes, lanes = np.empty_like(pulls), np.empty(WORD, _F)
     _signed(grid, label, pulls, slopes)
@@ -100,7 +100,7 @@ def newton_values(grid: Grid, label: int, pulls: Floats, members: Ints, ridge: f
 
 @kernel
 def refit(
-    grid: Grid, label: int, pulls: Floats, members: Ints, values: Floats, ridge: float, penalty: float
+    grid: Grid, label: int, pulls: Singles, members: Ints, values: Floats, ridge: float, penalty: float
 ) -> tuple[Floats, float]:
     """Return a change for each of one class's boxes, and for its base score: one sweep of coordinate descent.
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robustcli.compiled import as_int, inner, kernel
-from robustcli.model.arrays import Floats, Ints
+from robustcli.model.arrays import Floats, Ints, Singles
 from robustcli.trees.boxboost.grid import MAX_THRESHOLDS, PARTLY, SURELY, WORD, Grid
 from robustcli.trees.support import random_below
 
@@ -49,7 +49,7 @@ class Room(NamedTuple):
     inside: Floats  # (2, 2 * most): own and other pull for each side and threshold
     features: Ints
     favourites: Ints  # features of recent boxes
-    dice: Floats  # uniform numbers, read from a random place on
+    dice: Singles  # uniform numbers, read from a random place on
     state: Ints
 
 
@@ -71,7 +71,7 @@ def make_room(grid: Grid, rng: np.random.Generator, seed: int) -> Room:
 
 
 @kernel
-def find_box(grid: Grid, plan: Plan, room: Room, label: int, pulls: Floats, whole: float, box: Ints, size: int) -> int:
+def find_box(grid: Grid, plan: Plan, room: Room, label: int, pulls: Singles, whole: float, box: Ints, size: int) -> int:
     """Start from the conditions `box[:size]`, and return the new size. `room.failures` then marks the rows inside."""
     for row in range(len(pulls)):
         room.failures[row] = 0
@@ -115,7 +115,7 @@ def _count_failures(grid: Grid, room: Room, label: int, condition: Ints, change:
 
 @inner
 def _draw(
-    grid: Grid, room: Room, label: int, pulls: Floats, whole: float, share: float, faint: float, near: int
+    grid: Grid, room: Room, label: int, pulls: Singles, whole: float, share: float, faint: float, near: int
 ) -> None:
     """Sample the rows, and list those that fail at most `near` conditions. All of them count in the totals."""
     dice, size = room.dice[random_below(room.state, _DICE) :], np.uint64(0)
@@ -130,7 +130,7 @@ def _draw(
             for row in range(np.uint64(grid.starts[other]), np.uint64(grid.starts[other + 1])):
                 chance = min(np.float32(1), odds * min(grid.copies[row], pulls[row] * rate))
                 pull = np.int32(min(pulls[row] * scale / chance, np.float32(_WHOLE))) * np.int32(dice[row] < chance)
-                total += pull
+                total += as_int(pull)
                 room.rows[size], drawn[size] = row, pull
                 size += np.uint64((pull > 0) & (room.failures[row] <= near))
             room.totals[min(group, 1)] += total

@@ -29,7 +29,7 @@ class Cells(NamedTuple):
 def make_cells(X: Floats, threat: Threat, most: int) -> Cells:
     """Give each feature up to `most` thresholds, each with rows surely on both sides: no other can prove anything."""
     table = make_ranks(X, threat)
-    thresholds, counts = choose_thresholds(table, most)
+    thresholds, counts = choose_thresholds(table, most, np.zeros(0, np.int64))
     features = np.flatnonzero(counts) if counts.any() else np.zeros(1, np.int64)
     cells = Cells(
         features,
