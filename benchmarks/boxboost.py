@@ -42,7 +42,6 @@ VARIANTS = {
     "No favoured features": {"favoured": 0.0},
     "None of the five": {"warm_up": 0, "least_gain": -1.0, "revisited": 0.0, "refit_every": 0, "favoured": 0.0},
     f"{FAST} rounds": {"n_estimators": FAST},
-    "3,000 rounds": {"n_estimators": 3000},
     "PRAdaBoost": None,
 }
 
@@ -58,7 +57,8 @@ def trial(model, X, y, X_test, y_test):
 def build(settings, epsilon, seed):
     if settings is None:
         return PRAdaBoostClassifier(epsilon, random_state=seed)
-    model = BoxBoostClassifier(epsilon, n_estimators=settings.get("n_estimators", 1000), random_state=seed)
+    given = {name: value for name, value in settings.items() if name not in Recipe._fields}
+    model = BoxBoostClassifier(epsilon, random_state=seed, **given)
     model._recipe = Recipe(**{name: value for name, value in settings.items() if name in Recipe._fields})
     return model
 

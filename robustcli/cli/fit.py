@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from robustcli.audit.fitting import Training
     from robustcli.verification.result import Verification
 
-DEFAULT_METHOD = "pradaboost"
+DEFAULT_METHOD = "boxboost"
 _HOLD_OUT = "Held-out rows"
 _ORDINARY_BUDGET = 10**6  # it is only there to compare with
 

@@ -30,7 +30,7 @@ class BoxBoostClassifier(TreeClassifier):
     epsilon, class_weight, threshold, random_state
         As for `FPRDTClassifier`.
     n_estimators : int
-        The rounds. Each offers every class one box, and about half of those last.
+        The rounds. Each offers every class one box; a fifth or so of those last. 200 is the fast setting.
     learning_rate : float
     max_depth : int or None
         The most conditions in a box. None is 200.
@@ -63,7 +63,7 @@ class BoxBoostClassifier(TreeClassifier):
         self,
         epsilon: Epsilon = 0.0,
         *,
-        n_estimators: int = 1000,
+        n_estimators: int = 1500,
         learning_rate: float = 0.5,
         max_depth: int | None = None,
         max_thresholds: int | None = None,
