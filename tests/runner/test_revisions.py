@@ -25,6 +25,7 @@ DIGESTS = {
     ("prboosting", 1): "c116ea42a617",
     ("advboost", 1): "d537063c0a0f",
     ("mrboost", 1): "3b216a614335",
+    ("boxboost", 1): "d9d0df7a3212",
     ("verifier", 1): "e079b8608e4d",
 }
 QUICKER = {"n_estimators": 12, "solver_budget": 0, "n_restarts": 3}
