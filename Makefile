@@ -13,6 +13,7 @@ lint: .venv/.has-dev-tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 .venv/.has-package: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -3,12 +3,16 @@
 import json
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from robustcli.attacks import ATTACKS, FEWEST_CLASSES_FOR_DLR
 from robustcli.cli.common import DataDir, Device, DeviceName, stderr
 from robustcli.errors import InputError
+
+if TYPE_CHECKING:
+    from robustcli.nets.evaluation import Evaluation
 
 
 def attack(
@@ -19,7 +23,7 @@ def attack(
         typer.Option(
             "--attack",
             metavar="NAME",
-            help="fgsm, cw, pgd20, pgd100, scaled or autoattack. Repeatable.",
+            help=f"One of {', '.join(ATTACKS)}. Repeatable.",
             show_default="all",
         ),
     ] = None,
@@ -43,20 +47,17 @@ def attack(
     """Score a network's checkpoint under attack."""
     from robustcli.data.image_sets import find_image_set
     from robustcli.nets import require_torch
-    from robustcli.nets.recipe import ATTACKS, FEWEST_CLASSES_FOR_DLR, attacks_named, read_epsilon
+    from robustcli.nets.recipe import attacks_named, read_epsilon
     from robustcli.runner.kinds import dataset_name
 
     chosen, found = attacks_named(attacks or ATTACKS), find_image_set(dataset_name(dataset))
     radius = None if epsilon is None else read_epsilon(epsilon)
     require_torch()
 
-    import torch
-    from scipy.stats import binomtest
-
     from robustcli.cli.fetch_data import fetch_for
     from robustcli.cli.progress import bars, show_stage
     from robustcli.data.store import Store
-    from robustcli.nets.batches import as_images
+    from robustcli.nets.batches import as_examples
     from robustcli.nets.checkpoint import read_checkpoint
     from robustcli.nets.devices import find_device
     from robustcli.nets.evaluation import evaluate
@@ -82,8 +83,7 @@ def attack(
 
         result = evaluate(
             model,
-            as_images(pixels[:images]),
-            torch.as_tensor(labels[:images]),
+            *as_examples(pixels[:images], labels[:images]),
             epsilon=radius,
             attacks=chosen,
             autoattack_images=autoattack_images,
@@ -91,20 +91,31 @@ def attack(
             seed=seed,
             on_progress=show,
         )
-    counts = {name: len(flags) for name, flags in result.survivors.items()}
-    summary = {"dataset": found.name, "epsilon": radius, "test_images": counts["clean"], **result.accuracies}
-    summary |= {f"{name}_images": counts[name] for name in ("autoattack", "worst") if name in counts}
-    if "autoattack" in counts:
-        summary["standard_autoattack"] = len(classes) >= FEWEST_CLASSES_FOR_DLR
+    standard = len(classes) >= FEWEST_CLASSES_FOR_DLR
     if as_json:
-        print(json.dumps(summary))
+        print(json.dumps({"dataset": found.name, "epsilon": radius, **_summary(result, standard_autoattack=standard)}))
         return
     print(
         f"{len(saved.members)} member(s) on {found.name}, ε = {radius * 255:.4g}/255. Accuracy, with its 95% interval:"
     )
+    _print_accuracies(result, standard_autoattack=standard)
+
+
+def _summary(result: "Evaluation", *, standard_autoattack: bool) -> dict[str, object]:
+    counts = {name: len(flags) for name, flags in result.survivors.items()}
+    summary: dict[str, object] = {"test_images": counts["clean"], **result.accuracies}
+    summary |= {f"{name}_images": counts[name] for name in ("autoattack", "worst") if name in counts}
+    if "autoattack" in counts:
+        summary["standard_autoattack"] = standard_autoattack
+    return summary
+
+
+def _print_accuracies(result: "Evaluation", *, standard_autoattack: bool) -> None:
+    from scipy.stats import binomtest
+
     for name, flags in result.survivors.items():
         low, high = binomtest(int(flags.sum()), len(flags)).proportion_ci(method="wilson")
         print(f"{name:<11}{flags.mean():7.2%}  ({low:.1%} to {high:.1%}) on {len(flags)} images")
     print("worst counts an error under any attack that was run. Attacks prove nothing: a stronger one may find more.")
-    if summary.get("standard_autoattack") is False:
+    if "autoattack" in result.survivors and not standard_autoattack:
         print("With so few classes this is not the standard AutoAttack: its targeted part uses the margin loss.")

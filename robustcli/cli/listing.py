@@ -10,7 +10,7 @@ from robustcli.cli.common import DataDir
 
 def listing(data_dir: DataDir = None) -> None:
     """List the bundled experiments, the datasets (and which are here) and the methods."""
-    from robustcli.data.catalogue import TASKS
+    from robustcli.data.catalogue import TASKS, Source
     from robustcli.data.image_sets import IMAGE_SETS
     from robustcli.data.store import Store
     from robustcli.runner.experiment import bundled_experiments, read_experiment
@@ -18,13 +18,19 @@ def listing(data_dir: DataDir = None) -> None:
     from robustcli.runner.methods import METHODS
 
     store = Store(data_dir)
+
+    def state(source: Source | None, *, present: bool) -> str:
+        if not present:
+            return "missing"
+        return "damaged" if source and not store.seems_whole(source) else "here"
+
     experiments = [(name, read_experiment(path).description) for name, path in bundled_experiments().items()]
     datasets = [
-        (name, f"{task.epsilon:g}", task.source.name, "here" if store.has(task.source) else "missing")
+        (name, f"{task.epsilon:g}", task.source.name, state(task.source, present=store.has(task.source)))
         for name, task in TASKS.items()
     ]
     images = [
-        (name, f"{found.epsilon:.4g}", "here" if is_here(found, store) else "missing")
+        (name, f"{found.epsilon:.4g}", state(found.source, present=is_here(found, store)))
         for name, found in IMAGE_SETS.items()
     ]
     methods = [(name, method.title, method.summary) for name, method in METHODS.items()]

@@ -22,6 +22,7 @@ class ImageSet:
     pair: tuple[str, ...] = ()  # only these two of the source's classes
     names: str = "0 1 2 3 4 5 6 7 8 9"  # of the source's classes, so that a checkpoint fits one dataset only
     folder: Path | None = None
+    downloads: tuple[str, ...] = ()  # the files that torchvision leaves for the two parts
     shape: tuple[int, int, int] = (3, 32, 32)
     sizes: tuple[int, int, int] = (50_000, 10_000, 10)  # training images, test images, classes; not for a folder
 
@@ -44,8 +45,12 @@ IMAGE_SETS = {
             _grey("fashion-mnist", 0.1, mirrored=True),
             names="top trouser pullover dress coat sandal shirt sneaker bag boot",
         ),
-        ImageSet(name="cifar100", sizes=(50_000, 10_000, 100)),
-        ImageSet(name="svhn", mirrored=False, sizes=(73_257, 26_032, 10)),
+        ImageSet(
+            name="cifar100", sizes=(50_000, 10_000, 100), downloads=("cifar-100-python/train", "cifar-100-python/test")
+        ),
+        ImageSet(
+            name="svhn", mirrored=False, sizes=(73_257, 26_032, 10), downloads=("train_32x32.mat", "test_32x32.mat")
+        ),
     )
 }
 _ALIASES = {"cifar-10": "cifar10", "cifar-100": "cifar100", "f-mnist": "fashion-mnist", "fashionmnist": "fashion-mnist"}

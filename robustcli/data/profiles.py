@@ -47,6 +47,8 @@ def expected_profiles() -> dict[str, NDArray[np.float64]]:
 def check_content(rows: Rows, source: Source) -> None:
     """Raise `ContentError` unless `rows` have the structure and the column statistics of `source`."""
     check_structure(rows, source)
+    if source.name not in expected_profiles():  # a new row of the catalogue must be fetched before it can have one
+        return
     found, expected = profile(rows, source), expected_profiles()[source.name]
     low, high, deviation = expected[:3]
     scale = np.array([high - low] * 2 + [deviation] * (len(expected) - 2))

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pyarrow import ArrowException, parquet
 
 from robustcli.data.catalogue import Part, Source
 from robustcli.data.rows import ContentError, Rows, check_structure
@@ -37,6 +39,11 @@ class Store:
 
     def has(self, source: Source) -> bool:
         return self.locate(source) is not None
+
+    def seems_whole(self, source: Source) -> bool:
+        """Whether each file is there and ends in its index, which a truncated one lacks. `read` checks the rest."""
+        folder, has_index = self.locate(source), zipfile.is_zipfile if source.parts else _is_parquet
+        return folder is not None and all(has_index(folder / file) for file in source.files)
 
     def fetch_command(self, sources: Iterable[Source]) -> str:
         """The shell command that brings `sources` into this store."""
@@ -101,6 +108,14 @@ def _spans(source: Source) -> Iterator[tuple[Part, slice]]:
     for part in source.parts:
         yield part, slice(start, start + part.n_rows)
         start += part.n_rows
+
+
+def _is_parquet(path: Path) -> bool:
+    try:
+        parquet.read_metadata(path)
+    except (ArrowException, OSError):
+        return False
+    return True
 
 
 def _read_table(source: Source, folder: Path) -> Rows:

@@ -17,6 +17,11 @@ def as_images(pixels: Pixels | Tensor) -> Tensor:
     return torch.as_tensor(pixels).permute(0, 3, 1, 2) / 255
 
 
+def as_examples(pixels: Pixels, labels: NDArray[np.int64]) -> tuple[Tensor, Tensor]:
+    """Images and labels, as `evaluate` takes them."""
+    return as_images(pixels), torch.as_tensor(labels)
+
+
 def hold_out(n_images: int, recipe: Recipe) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """Return which images to train on, and which choose the epoch: up to a fifth, the same for every seed."""
     order = np.random.default_rng(0).permutation(n_images)

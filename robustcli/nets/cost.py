@@ -5,10 +5,10 @@ from time import perf_counter
 
 import torch
 
+from robustcli.attacks import GRADIENT_ATTACKS
 from robustcli.nets.architectures import Blueprint, Shape, build
 from robustcli.nets.batches import hold_out
 from robustcli.nets.devices import convolutions, own_randomness, training_dtype
-from robustcli.nets.evaluation import GRADIENT_ATTACKS
 from robustcli.nets.pgd import climb
 from robustcli.nets.recipe import Recipe, Scoring
 from robustcli.nets.twin import Twin

@@ -1,6 +1,7 @@
 """Choosing the device and its precision, and replaying work on a GPU without Python."""
 
 import gc
+import os
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any
@@ -22,6 +23,12 @@ def find_device(name: str | torch.device = "auto") -> torch.device:
         cause = "torch finds no GPU; `nvidia-smi` should list one" if torch.version.cuda else "this torch lacks CUDA"
         raise InputError(f"Cannot use the device cuda: {cause}. Use --device cpu or auto.")
     return device
+
+
+def visible_cards() -> list[str]:
+    """The GPUs, as CUDA_VISIBLE_DEVICES must name them in a child."""
+    count, named = torch.cuda.device_count(), os.environ.get("CUDA_VISIBLE_DEVICES")
+    return [card.strip() for card in named.split(",")][:count] if named else list(map(str, range(count)))
 
 
 def training_dtype(precision: str, device: torch.device) -> torch.dtype:

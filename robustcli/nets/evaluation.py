@@ -5,19 +5,20 @@ from contextlib import ExitStack
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from robustcli.attacks import ATTACKS, GRADIENT_ATTACKS, GradientAttack
 from robustcli.errors import InputError
+from robustcli.nets import losses
 from robustcli.nets.auto import auto_attack
 from robustcli.nets.devices import convolutions, find_device, own_randomness
-from robustcli.nets.losses import margin, rivals_odds
 from robustcli.nets.pgd import climb, random_start
-from robustcli.nets.recipe import ATTACKS, attacks_named, check_epsilon
+from robustcli.nets.recipe import attacks_named, check_epsilon
 from robustcli.nets.twin import Twin
 
 BATCH = 250
@@ -25,24 +26,6 @@ _PROBES = 16
 _ROUNDING = 1e-6  # of x ± ε in float32
 Flags = NDArray[np.bool_]
 Progress = Callable[[str, float], None]  # what is being done, and the share of it that is
-
-
-class Gradient(NamedTuple):
-    """An attack by `climb`. Its step is a share of ε."""
-
-    loss: Callable[..., Tensor]  # of `logits` and `y`
-    steps: int
-    step: float = 0.25
-    random: bool = True
-
-
-GRADIENT_ATTACKS = {
-    "fgsm": Gradient(rivals_odds, 1, step=1.0, random=False),
-    "cw": Gradient(margin, 100),
-    "pgd20": Gradient(rivals_odds, 20),
-    "pgd100": Gradient(rivals_odds, 100),
-    "scaled": Gradient(lambda logits, y: rivals_odds(10 * logits, y), 20),  # small logits blunt the cross-entropy
-}
 
 
 @dataclass(frozen=True)
@@ -156,10 +139,10 @@ class Judge:
         right = self._is_right(images, images, labels)
         return right, right
 
-    def gradient(self, attack: Gradient, images: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+    def gradient(self, attack: GradientAttack, images: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
         epsilon, first_error, steepest = self._epsilon, images.clone(), images.new_zeros(len(images))
         start = random_start(images, "half", epsilon * attack.random)
-        loss, step = partial(attack.loss, y=labels), attack.step * epsilon
+        loss, step = partial(getattr(losses, attack.loss), y=labels), attack.step * epsilon
         unbroken = torch.ones_like(labels, dtype=torch.bool)
         for move in climb(self._twin, loss, images, start, epsilon=epsilon, step=step, steps=attack.steps):
             breaks = unbroken & ~_names(move.logits, labels)

@@ -57,6 +57,11 @@ def rivals_odds(logits: Tensor, y: Tensor) -> Tensor:
     return without_label(logits, y).logsumexp(dim=1) - logits.gather(1, y[:, None])[:, 0]
 
 
+def scaled_odds(logits: Tensor, y: Tensor) -> Tensor:
+    """`rivals_odds` of ten times the logits, since small ones blunt the cross-entropy."""
+    return rivals_odds(10 * logits, y)
+
+
 def kl(clean: Tensor, attacked: Tensor) -> Tensor:
     """KL(softmax(clean) ‖ softmax(attacked)), from logarithms: a probability that underflows must not give NaN."""
     own, other = clean.log_softmax(dim=1), attacked.log_softmax(dim=1)

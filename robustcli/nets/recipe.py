@@ -1,18 +1,16 @@
 """The settings of training and scoring, as plain data. This module does without torch."""
 
 import re
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from robustcli.attacks import ATTACKS
 from robustcli.errors import InputError, unknown_name
 
 NETWORKS = ("small-cnn", "small-cnn-deep", "resnet18", "resnet152", "wrn-34-10")
 DEEPER = {"small-cnn": "small-cnn-deep", "resnet18": "resnet152"}
 MAX_COPIES = 64
-FEWEST_CLASSES_FOR_DLR = 4  # with fewer, AutoAttack cannot be the standard one
-Attack = Literal["fgsm", "cw", "pgd20", "pgd100", "scaled", "autoattack"]
-ATTACKS: tuple[Attack, ...] = get_args(Attack)
 EVALUATION_VERSION = 1
 """Raise it whenever the same checkpoint would score otherwise: saved records are then scored again."""
 
@@ -33,7 +31,7 @@ def network_named(name: str) -> str:
     return name if ":" in name else _known("network", name, NETWORKS)
 
 
-def attacks_named(names: Any) -> list[Attack]:
+def attacks_named(names: Any) -> list[str]:
     """One attack or several, in any spelling, such as PGD-20. `clean` is always scored."""
     listed = names if isinstance(names, list | tuple) else str(names).split(",")
     chosen = {_known("attack", str(name), ("clean", *ATTACKS)) for name in listed}
@@ -139,7 +137,7 @@ class Recipe(_Settings):
 class Scoring(_Settings):
     """How to score a finished model."""
 
-    attacks: Annotated[list[Attack], BeforeValidator(attacks_named)] = list(ATTACKS)
+    attacks: Annotated[list[str], BeforeValidator(attacks_named)] = list(ATTACKS)
     test_images: Count | None = None
     autoattack_images: Count | None = None
 

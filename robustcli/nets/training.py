@@ -12,12 +12,13 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from robustcli.attacks import GRADIENT_ATTACKS
 from robustcli.errors import InputError
 from robustcli.nets.architectures import Average, Standardize, build
 from robustcli.nets.batches import Batches, Pixels, as_images, hold_out
 from robustcli.nets.checkpoint import Checkpoint, Damaged, read_checkpoint, weights_of
 from robustcli.nets.devices import convolutions, find_device, own_randomness
-from robustcli.nets.evaluation import GRADIENT_ATTACKS, Judge, Progress
+from robustcli.nets.evaluation import Judge, Progress
 from robustcli.nets.learner import Learner
 from robustcli.nets.recipe import Recipe, check_epsilon
 

@@ -7,18 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
+from robustcli.attacks import TITLES
 from robustcli.records.saved import Saved
 
-MEASURES = {
-    "clean": "Clean",
-    "fgsm": "FGSM",
-    "cw": "CW",
-    "pgd20": "PGD-20",
-    "pgd100": "PGD-100",
-    "scaled": "Scaled",
-    "autoattack": "AutoAttack",
-    "worst": "Worst",
-}
+MEASURES = {"clean": "Clean", **TITLES, "worst": "Worst"}
 
 
 class Score(Saved):

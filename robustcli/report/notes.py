@@ -50,8 +50,13 @@ def _gaps(comparison: Comparison) -> Iterator[str]:
     manifest, cells = comparison.manifest, comparison.scores.values()
     if any(scores.low and comparison.is_short(*pair) for pair, scores in comparison.scores.items()):
         yield f"†: fewer than {comparison.most_folds} folds. A test uses the folds that its two cells share."
-    if any(scores.not_available for scores in cells):
-        yield "N/A: no fold finished, so there is no average. As in the paper, a method out of time loses that row."
+    if absent := [scores for scores in cells if scores.not_available]:
+        note = "N/A: no fold finished, so there is no average."
+        if any(scores.timed_out for scores in absent):
+            note += " As in the paper, a method out of time loses that row."
+        if not all(scores.timed_out for scores in absent):
+            note += " A cell whose jobs all failed is in no count."
+        yield note
     for name, column in manifest.columns.items():
         if comparison.tally(name) != (without := comparison.tally(name, forfeits=False)):
             yield f"Win/Tie/Loss against {column.title} without N/A cells: {win_tie_loss(without)}."

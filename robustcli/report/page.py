@@ -13,7 +13,13 @@ from robustcli.report.figures.style import Picture
 from robustcli.report.grid import Grid, lay_out
 from robustcli.report.ranks import signed_ranks
 
-_FURTHER_TABLES = {"accuracy": "Accuracy without attack", "fit_seconds": "Training time"}
+_TITLES = {
+    "accuracy": "Accuracy without attack",
+    "undecided": "Undecided rows",
+    "fit_seconds": "Training time",
+    "verify_seconds": "Verification time",
+}
+_ALWAYS_SHOWN = ("accuracy", "fit_seconds")
 
 
 def to_html(
@@ -41,8 +47,9 @@ def further_tables(results: Results, comparison: Comparison) -> Iterator[tuple[s
         yield "Tests across tasks", wilcoxon
     if any(cell.published for cell in results.manifest.cells):
         yield "Beside the paper", lay_out(compare(results, test=test, reference=reference, paper=True))
-    for metric, title in _FURTHER_TABLES.items():
-        yield title, lay_out(compare(results, metric=metric, test=test, reference=reference))
+    for metric in dict.fromkeys([*results.manifest.also, *_ALWAYS_SHOWN]):
+        grid = lay_out(compare(results, metric=metric, test=test, reference=reference))
+        yield _TITLES.get(metric, metric), grid
 
 
 def _wilcoxon_table(comparison: Comparison) -> Grid | None:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from robustcli.data.catalogue import Source
 from robustcli.data.image_sets import ImageSet
+from robustcli.data.rows import Rows
 from robustcli.data.store import Store
 from robustcli.errors import InputError
 
@@ -26,12 +27,7 @@ class Images(NamedTuple):
 def load_images(images: ImageSet, store: Store, *, train: bool) -> Images:
     """Load the training or the test part."""
     if images.source:
-        rows, n_test = store.read(images.source), images.source.parts[-1].n_rows
-        part, classes = slice(-n_test) if train else slice(-n_test, None), images.pair or images.source.class_counts
-        matches = rows.labels[part, None] == np.array(list(classes))
-        kept = matches.any(axis=1)
-        pixels = rows.values[part][kept].reshape(-1, *images.shape[1:], images.shape[0])
-        return Images(pixels, matches[kept].argmax(axis=1), [images.names.split()[int(label)] for label in classes])
+        return _cut(images, images.source, store.read(images.source), train=train)
     from robustcli.nets import vision
 
     if images.folder:
@@ -39,12 +35,29 @@ def load_images(images: ImageSet, store: Store, *, train: bool) -> Images:
     return Images(*vision.read_download(images.name, _downloads(images, store), train=train))
 
 
+def load_whole(images: ImageSet, store: Store) -> tuple[str, Images, Images]:
+    """The fingerprint, the training part and the test part. A source of the store is read only once."""
+    if source := images.source:
+        rows = store.read(source)
+        return _digest(rows), _cut(images, source, rows, train=True), _cut(images, source, rows, train=False)
+    return fingerprint(images, store), load_images(images, store, train=True), load_images(images, store, train=False)
+
+
+def _cut(images: ImageSet, source: Source, rows: Rows, *, train: bool) -> Images:
+    n_test = source.parts[-1].n_rows
+    part, classes = slice(-n_test) if train else slice(-n_test, None), images.pair or source.class_counts
+    matches = rows.labels[part, None] == np.array(list(classes))
+    kept = matches.any(axis=1)
+    pixels = rows.values[part][kept].reshape(-1, *images.shape[1:], images.shape[0])
+    return Images(pixels, matches[kept].argmax(axis=1), [images.names.split()[int(label)] for label in classes])
+
+
 def is_here(images: ImageSet, store: Store) -> bool:
     if images.source:
         return store.has(images.source)
     if images.folder:
         return True  # there is nothing to fetch; reading says what is wrong
-    return len([*_downloads(images, store).glob("cifar-100-python/t*"), *_downloads(images, store).glob("*.mat")]) >= 2
+    return all((_downloads(images, store) / file).is_file() for file in images.downloads)
 
 
 def download(images: ImageSet, store: Store) -> None:
@@ -57,17 +70,21 @@ def download(images: ImageSet, store: Store) -> None:
 
 
 def fingerprint(images: ImageSet, store: Store) -> str:
+    if images.source:
+        return _digest(store.read(images.source))
     digest = sha256()
     if images.folder:  # without decoding
         for files, classes in _listings(images.folder):
             for file, label in files:
                 with Path(file).open("rb") as content:
                     digest.update(f"{label} {classes[label]!a} {file_digest(content, 'sha256').hexdigest()}".encode())
-    elif images.source:
-        rows = store.read(images.source)
-        digest.update(rows.values.data)
-        digest.update(rows.labels.astype(np.uint8).data)
     return digest.hexdigest()[:16]  # torchvision checks its own files against fixed digests
+
+
+def _digest(rows: Rows) -> str:
+    digest = sha256(rows.values.data)
+    digest.update(rows.labels.astype(np.uint8).data)
+    return digest.hexdigest()[:16]
 
 
 def files(images: ImageSet, store: Store) -> list[Path]:

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from robustcli.data.image_sets import find_image_set
 from robustcli.errors import InputError
 from robustcli.files import write_text
-from robustcli.nets.batches import as_images
+from robustcli.nets.batches import as_examples
 from robustcli.nets.checkpoint import load_model
 from robustcli.nets.cost import estimate_seconds
 from robustcli.nets.devices import describe, find_device, training_dtype
@@ -22,7 +22,7 @@ from robustcli.nets.recipe import Recipe, Scoring
 from robustcli.nets.training import Round, train
 from robustcli.records.record import Job
 from robustcli.records.stage import Epoch, Outcome, Stage
-from robustcli.runner.images import fingerprint, load_images, sizes
+from robustcli.runner.images import load_whole, sizes
 from robustcli.runner.methods import METHODS
 from robustcli.runner.network_methods import NetworkMethod, checkpoint_folder
 from robustcli.runner.site import Prepared, Site
@@ -33,11 +33,10 @@ def prepare(job: Job, site: Site) -> Prepared:
     _use_threads(job, site)
     images = find_image_set(site.name_here(job.dataset))
     (recipe, scoring), device = _settings(job), find_device(site.device)
-    if fingerprint(images, site.store) != job.fingerprint:
+    fingerprint, (pixels, labels, classes), test = load_whole(images, site.store)
+    if fingerprint != job.fingerprint:
         raise InputError(f"The data of {job.dataset} changed after the run began.")
-    pixels, labels, classes = load_images(images, site.store, train=True)
-    test = load_images(images, site.store, train=False)
-    x, y = as_images(test.pixels[: scoring.test_images]), torch.as_tensor(test.labels[: scoring.test_images])
+    x, y = as_examples(test.pixels[: scoring.test_images], test.labels[: scoring.test_images])
     folder = site.folder / checkpoint_folder(job)
     common: dict[str, Any] = {"epsilon": job.epsilon, "seed": job.random_state, "device": device}
 

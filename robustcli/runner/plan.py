@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 from robustcli.data.store import Store
 from robustcli.errors import InputError
-from robustcli.records.manifest import Cell, Column, Manifest, Published, Row, Tolerance
+from robustcli.records.manifest import Cell, Column, Manifest, Row, Tolerance
 from robustcli.records.record import Parameters
 from robustcli.records.stage import MEASURES
 from robustcli.runner.kinds import family_of
 from robustcli.runner.methods import METHODS
+from robustcli.runner.published import Figures
 from robustcli.runner.request import Request
 from robustcli.runner.schema import DatasetEntry, Experiment, MethodEntry
 
@@ -103,14 +104,7 @@ def _manifest(
     request: Request, rows: dict[str, Row], columns: dict[str, Column], efforts: dict[tuple[str, str], _Effort]
 ) -> Manifest:
     cells = [
-        Cell(
-            row=row,
-            column=column,
-            **efforts[row, column]._asdict(),
-            published=_published(request, row, rows[row], (column, columns[column].title)),
-            published_stages=_published_stages(request, row, rows[row], (column, columns[column].title)),
-            tolerance=_tolerance(request, row, column),
-        )
+        _cell(request, row, rows[row], column, columns[column], efforts[row, column])
         for row, column in product(rows, columns)
         if (row, column) in efforts
     ]
@@ -128,24 +122,35 @@ def _manifest(
     )
 
 
-def _published(request: Request, dataset: str, row: Row, spellings: Iterable[str], *stage: str) -> Published | None:
-    """The published cell, unless it was measured at another epsilon."""
+def _cell(request: Request, dataset: str, row: Row, method: str, column: Column, effort: _Effort) -> Cell:
+    figures = _published(request, dataset, row, (method, column.title))
+    return Cell(
+        row=dataset,
+        column=method,
+        **effort._asdict(),
+        published=figures.get(()),
+        published_stages=_by_iteration(figures),
+        tolerance=_tolerance(request, dataset, method),
+    )
+
+
+def _published(request: Request, dataset: str, row: Row, spellings: Iterable[str]) -> Figures:
+    """The cell's published figures at the row's epsilon, each under the first of the `spellings` that has it."""
     usual = row.epsilon if row.table else request.family.find(dataset).epsilon
+    found: Figures = {}
     for spelling in spellings:
-        cell = request.published.get((dataset.casefold(), spelling.casefold(), *stage))
-        if cell and row.epsilon == (usual if cell.epsilon is None else cell.epsilon):
-            return cell
-    return None
+        for stage, figure in request.published.get((dataset.casefold(), spelling.casefold()), {}).items():
+            if row.epsilon == (usual if figure.epsilon is None else figure.epsilon):
+                found.setdefault(stage, figure)
+    return found
 
 
-def _published_stages(
-    request: Request, dataset: str, row: Row, spellings: Iterable[str]
-) -> dict[int, dict[str, float]]:
+def _by_iteration(figures: Figures) -> dict[int, dict[str, float]]:
     stages: dict[int, dict[str, float]] = defaultdict(dict)
-    for iteration, measure in dict.fromkeys(key[2:] for key in request.published if len(key) == 4):
-        cell = _published(request, dataset, row, spellings, iteration, measure)
-        if cell and cell.mean is not None and iteration.isdecimal() and measure in MEASURES:
-            stages[int(iteration)][measure] = cell.mean
+    for stage, figure in figures.items():
+        match stage:
+            case (iteration, measure) if figure.mean is not None and iteration.isdecimal() and measure in MEASURES:
+                stages[int(iteration)][measure] = figure.mean
     return stages
 
 

@@ -39,7 +39,11 @@ def share_out(work: Work, site: Site, workers: int | None) -> tuple[Site, Crew]:
 
     Unless the number of `workers` is given, there is one per card or core, as far as the memory goes.
     """
-    kind, cards = work.results.manifest.kind, visible_cards() if site.device == "cuda" else []
+    kind, cards = work.results.manifest.kind, []
+    if site.device == "cuda":
+        from robustcli.nets.devices import visible_cards
+
+        cards = visible_cards()
     largest = max(
         (n_values(work.results.manifest, row) for row in {job.dataset for job in work.jobs.values()}), default=0
     )
@@ -50,14 +54,6 @@ def share_out(work: Work, site: Site, workers: int | None) -> tuple[Site, Crew]:
     asked = os.environ.get("OMP_NUM_THREADS", "")
     threads = int(asked) if asked.isdecimal() else min(CPU_COUNT // workers, _THREADS_PER_NETWORK)
     return site._replace(threads=max(1, threads)), Crew(workers, cards)
-
-
-def visible_cards() -> list[str]:
-    """The GPUs, as CUDA_VISIBLE_DEVICES must name them in a child."""
-    import torch
-
-    count, named = torch.cuda.device_count(), os.environ.get("CUDA_VISIBLE_DEVICES")
-    return [card.strip() for card in named.split(",")][:count] if named else list(map(str, range(count)))
 
 
 def forecast(work: Work, site: Site, crew: Crew) -> Iterator[str]:

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import StratifiedKFold
 
 from robustcli.data.catalogue import find_task
+from robustcli.data.folds import fold_rows
 from robustcli.data.own_task import load_own_task
 from robustcli.data.tasks import Dataset, load_task
 from robustcli.errors import InputError
@@ -34,8 +34,7 @@ def prepare(job: Job, site: Site) -> Prepared:
 
 def split(job: Job, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The job's training and test rows. Seed 0 gives the paper's folds; other seeds share no shuffle with it."""
-    folds = StratifiedKFold(job.folds, shuffle=True, random_state=(job.seed * MAX_REPEATS + job.repeat) % 2**32)
-    return list(folds.split(y, y))[job.fold]
+    return fold_rows(y, folds=job.folds, fold=job.fold, shuffle=(job.seed * MAX_REPEATS + job.repeat) % 2**32)
 
 
 def _dataset(job: Job, site: Site) -> Dataset:

@@ -221,9 +221,7 @@ def test_a_network_travels_with_its_images_code_and_checkpoints(start, supervise
     write_pets()
     pool = dask_cluster()
     Path("first").mkdir()
-    Path("first/sitecustomize.py").write_text(
-        WITHOUT_THE_DRIVERS_FILES.format(str(Path("pets").absolute()))
-    )
+    Path("first/sitecustomize.py").write_text(WITHOUT_THE_DRIVERS_FILES.format(str(Path("pets").absolute())))
     first = pool.add("first", env={"PYTHONPATH": f"{Path('first').absolute()}:{Path(pieces.__file__).parents[2]}"})
     refused = supervised(f"run nets.yaml --out out --scheduler {pool.address} --device cuda --wait 0")
     assert (refused.status, "No GPU worker joined" in refused.said) == (2, True)

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 from math import sqrt
 
-from robustcli.nets.recipe import FEWEST_CLASSES_FOR_DLR
+from robustcli.attacks import FEWEST_CLASSES_FOR_DLR
 from robustcli.records.manifest import Cell
 from robustcli.records.stage import MEASURES
 from robustcli.report.networks.sheet import Sheet
