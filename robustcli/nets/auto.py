@@ -5,7 +5,7 @@ import logging
 from pyautoattack import AutoAttack
 from torch import Tensor, nn
 
-from robustcli.nets.recipe import FEWEST_CLASSES_FOR_DLR
+from robustcli.attacks import FEWEST_CLASSES_FOR_DLR
 
 logging.getLogger("auto-attack").addFilter(lambda entry: "DLR loss" not in entry.getMessage())  # see below
 
