@@ -260,6 +260,8 @@ class Experiment(_Section):
             raise InputError("Trees and networks are scored differently. Give each their own experiment file.")
         if self.kind == "networks" and (misplaced := [key for key in _FOR_TREES_ONLY if key in self.model_fields_set]):
             raise InputError(f"`{misplaced[0]}` is for trees. Networks are scored on the dataset's own test images.")
+        if self.kind == "networks" and any(method.ceiling for method in self.methods):
+            raise InputError("`ceiling` is for trees. Leave it out.")
         for entry in self.datasets:
             if entry.table and self.kind == "networks":
                 raise InputError(f"{entry.name} is a table, and networks take images. Use tree methods for it.")

@@ -2,7 +2,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+
+from robustcli.files import BUNDLED
 
 
 def test_help_imports_nothing_heavy():
@@ -22,6 +25,16 @@ def test_list(cli):
     lines = {line.split()[0]: line.split() for line in cli("list").out.splitlines() if line.strip()}
     assert {"quickstart", "fprdt-trees", "pradaboost"} <= lines.keys()
     assert (lines["ionos"][-1], lines["mnist2v6"][-1]) == ("here", "missing")
+
+
+def test_list_notices_truncated_files(cli):
+    np.savez("mnist.npz", x_train=np.zeros(1000))
+    np.savez("fashion-mnist.npz", x_train=np.zeros(1000))
+    Path("mnist.npz").write_bytes(Path("mnist.npz").read_bytes()[:4000])
+    Path("diabetes.parquet").write_bytes((BUNDLED / "data/diabetes.parquet").read_bytes()[:4000])
+    states = {line.split()[0]: line.split()[-1] for line in cli("list --data-dir .").out.splitlines() if line.strip()}
+    assert [states[name] for name in ("diabet", "mnist2v6", "mnist")] == ["damaged"] * 3
+    assert [states[name] for name in ("ionos", "fashion-mnist")] == ["here"] * 2
 
 
 @pytest.mark.parametrize(

@@ -35,3 +35,10 @@ def test_one_outlier_that_would_change_the_scaling_is_refused(store):
     values[0, 4] = 1.05 * values[:, 4].max()
     with pytest.raises(ContentError, match="maximum of feature 5"):
         check_content(replace(rows, values=values), source)
+
+
+def test_a_new_source_is_checked_by_its_structure_until_it_has_a_profile(store):
+    rows, new = store.read(SOURCES["diabetes"]), replace(SOURCES["diabetes"], name="new")
+    check_content(rows, new)
+    with pytest.raises(ContentError):
+        check_content(rows, replace(new, n_features=9))

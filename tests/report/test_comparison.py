@@ -92,3 +92,9 @@ def test_a_reference_out_of_time_loses(results_of):
 def test_bad_options(results_of, options, message):
     with pytest.raises(InputError, match=message):
         compare(results_of({("x", "forest"): GOOD}), **options)
+
+
+@pytest.mark.parametrize(("cause", "out_of_time"), [("too slow", True), ("boom", False)])
+def test_the_note_on_a_cell_without_results_fits_its_cause(results_of, cause, out_of_time):
+    text = sentences(compare(results_of({("x", "A"): GOOD, ("x", "B"): [cause] * 5})))
+    assert ("out of time" in text, "all failed" in text) == (out_of_time, not out_of_time)

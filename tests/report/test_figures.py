@@ -1,3 +1,4 @@
+from dataclasses import replace
 from html.parser import HTMLParser
 
 import numpy as np
@@ -81,3 +82,12 @@ def test_users_text_stays_text_and_the_page_stands_alone(results_of, tmp_path):
     empty = results_of({("x", "A"): [None] * 5})
     write_report(empty, tmp_path)
     assert [path.name for path in (tmp_path / "figures").iterdir()] == ["mine.png"]
+
+
+def test_the_page_has_each_of_the_experiments_further_tables_once(results_of, tmp_path):
+    results = results_of({("x", "A"): [0.5] * 5})
+    manifest = results.manifest.model_copy(update={"also": ["verify_seconds", "accuracy"]})
+    write_report(replace(results, manifest=manifest), tmp_path)
+    captions = [text.split(",")[0] for text in Page(tmp_path / "report.html").texts if "mean ± std over" in text]
+    measures = ["robust accuracy", "verify seconds (lower is better)", "accuracy", "fit seconds (lower is better)"]
+    assert captions == [f"trial: {measure}" for measure in measures]

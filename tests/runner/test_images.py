@@ -13,7 +13,7 @@ from scipy.io import savemat
 from robustcli.data.image_sets import find_image_set
 from robustcli.data.store import Store
 from robustcli.errors import InputError
-from robustcli.runner.images import download, is_here, load_images
+from robustcli.runner.images import download, fingerprint, is_here, load_images, load_whole
 
 PIXELS = np.random.default_rng(0).integers(256, size=(6, 32, 32, 3), dtype=np.uint8)
 
@@ -32,6 +32,16 @@ def test_a_pair_of_classes_is_numbered_from_zero(full_store):
     whole, pair = (load_images(find_image_set(name), Store(full_store), train=False) for name in ("mnist", "mnist9v4"))
     assert_array_equal(pair.pixels[pair.labels == 0], whole.pixels[whole.labels == 9])
     assert pair.classes == ["9", "4"]
+
+
+def test_a_job_reads_its_images_once(full_store, monkeypatch):
+    images, store, reads = find_image_set("mnist4v9"), Store(full_store), []
+    rows = store.read(images.source)
+    monkeypatch.setattr(store, "read", lambda source: reads.append(source) or rows)
+    digest, train, test = load_whole(images, store)
+    assert len(reads) == 1
+    assert digest == fingerprint(images, store) == "c2069063c1105f2b"  # it is in the keys of saved jobs
+    assert (len(train.labels), len(test.labels)) == (11_791, 1991)
 
 
 @pytest.fixture
