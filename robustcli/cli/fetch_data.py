@@ -9,9 +9,9 @@ from robustcli.cli.common import DataDir, stderr
 from robustcli.data.catalogue import SOURCES, Source, Task, find_source
 from robustcli.data.image_sets import IMAGE_SETS, ImageSet
 from robustcli.data.options import RETRIES, SERVER_VARIABLE, TIMEOUT
-from robustcli.data.table_file import TableFile
 from robustcli.errors import InputError
 from robustcli.nets import require_torch
+from robustcli.table_file import TableFile
 
 if TYPE_CHECKING:
     from robustcli.data.store import Store

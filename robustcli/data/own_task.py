@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from robustcli.data.table_file import TableFile
 from robustcli.data.tasks import Dataset, digest, min_max_scaled
 from robustcli.errors import InputError
+from robustcli.table_file import TableFile
 
 _OPTION = re.compile(r"(?<!\S)--(drop|category|number|na|sheet|decimal)\b")
 

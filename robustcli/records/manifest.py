@@ -5,9 +5,9 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from robustcli.data.table_file import TableFile
 from robustcli.records.record import FORMAT, Job, Kind, Parameters
 from robustcli.records.saved import Saved
+from robustcli.table_file import TableFile
 
 
 class Row(Saved):

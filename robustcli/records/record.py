@@ -7,9 +7,9 @@ from typing import Any, Literal, Self
 from numpy.random import SeedSequence
 from pydantic import Field, model_validator
 
-from robustcli.data.table_file import TableFile
 from robustcli.records.saved import Saved
 from robustcli.records.stage import Stage
+from robustcli.table_file import TableFile
 
 FORMAT = 1
 """Version of the records and the manifest. Raise it when an older reader would misread them."""

@@ -10,12 +10,12 @@ from robustcli.data.catalogue import Task, find_task
 from robustcli.data.image_sets import IMAGE_SETS, ImageSet, find_image_set
 from robustcli.data.own_task import outline
 from robustcli.data.store import Store
-from robustcli.data.table_file import TableFile
 from robustcli.errors import InputError
 from robustcli.nets.recipe import EVALUATION_VERSION
 from robustcli.records.manifest import Manifest
 from robustcli.records.record import Job, Kind
 from robustcli.runner import images
+from robustcli.table_file import TableFile
 
 Data = Task | ImageSet | TableFile
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from robustcli.data.own_task import outline
-from robustcli.data.table_file import TableFile
 from robustcli.errors import InputError, printable
+from robustcli.table_file import TableFile
 
 
 def check_table(file: TableFile, folds: int, models: Mapping[str, Any]) -> None:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from robustcli.data.catalogue import Source
-from robustcli.data.table_file import TableFile
 from robustcli.errors import InputError, unknown_name
 from robustcli.nets import require_torch
 from robustcli.nets.recipe import check_epsilon
@@ -18,6 +17,7 @@ from robustcli.runner.own_tables import check_table
 from robustcli.runner.published import PublishedCells, read_published
 from robustcli.runner.schema import DatasetEntry, Experiment, MethodEntry, plain_value
 from robustcli.strict_yaml import parse_yaml
+from robustcli.table_file import TableFile
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,6 @@ from pydantic import (
 )
 
 from robustcli.data.catalogue import find_task
-from robustcli.data.table_file import TableFile
 from robustcli.errors import InputError, unknown_name
 from robustcli.nets.recipe import divided
 from robustcli.records.record import Kind, Parameters
@@ -26,6 +25,7 @@ from robustcli.runner.kinds import dataset_name
 from robustcli.runner.method import Method
 from robustcli.runner.methods import METHODS, find_method
 from robustcli.runner.own import is_own, method_named, search_beside
+from robustcli.table_file import TableFile
 from robustcli.verification import DEFAULT_BUDGET
 
 MAX_REPEATS = 1000

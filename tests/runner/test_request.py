@@ -69,6 +69,7 @@ def test_the_papers_tables_have_all_its_tasks(name):
         ("datasets: [ionos]\nmethods: [{name: fprdt, parameters: {epsilon: 0.1}}]", "not set per method"),
         ("datasets: [ionos]\nmethods: [{name: fprdt, repeats: 1}]", "repeats by dataset"),
         ("datasets: [ionos]\nmethods: [{name: fprdt, repeats: {spamm: 1}}]", "Did you mean 'spam'"),
+        ("datasets: [mnist]\nmethods: [{name: at, ceiling: true}]", "`ceiling` is for trees"),
         pytest.param(BASE + "seed: " + "[" * 2000, "not valid YAML", id="deep"),
         pytest.param(BASE + "#" * 1_000_000, "over the limit", id="large"),
     ],
