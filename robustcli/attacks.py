@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 FEWEST_CLASSES_FOR_DLR = 4  # with fewer, AutoAttack cannot be the standard one
+NOT_STANDARD = "With so few classes this is not the standard AutoAttack: its targeted part uses the margin loss."
 
 
 class GradientAttack(NamedTuple):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from robustcli.attacks import ATTACKS, FEWEST_CLASSES_FOR_DLR
+from robustcli.attacks import ATTACKS, FEWEST_CLASSES_FOR_DLR, NOT_STANDARD
 from robustcli.cli.common import DataDir, Device, DeviceName, stderr
 from robustcli.errors import InputError
 
@@ -118,4 +118,4 @@ def _print_accuracies(result: "Evaluation", *, standard_autoattack: bool) -> Non
         print(f"{name:<11}{flags.mean():7.2%}  ({low:.1%} to {high:.1%}) on {len(flags)} images")
     print("worst counts an error under any attack that was run. Attacks prove nothing: a stronger one may find more.")
     if "autoattack" in result.survivors and not standard_autoattack:
-        print("With so few classes this is not the standard AutoAttack: its targeted part uses the margin loss.")
+        print(NOT_STANDARD)

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 from math import sqrt
 
-from robustcli.attacks import FEWEST_CLASSES_FOR_DLR
+from robustcli.attacks import FEWEST_CLASSES_FOR_DLR, NOT_STANDARD
 from robustcli.records.manifest import Cell
 from robustcli.records.stage import MEASURES
 from robustcli.report.networks.sheet import Sheet
@@ -32,7 +32,7 @@ def under(sheet: Sheet, row: str, tested: bool) -> Iterator[str]:
             yield "A method that met fewer attacks than another has no Worst."
     records = [record for cell in cells for record in sheet.results.of(cell) if record.stages]
     if "autoattack" in sheet.measures and any(record.metrics["classes"] < FEWEST_CLASSES_FOR_DLR for record in records):
-        yield "With so few classes this is not the standard AutoAttack: its targeted part uses the margin loss."
+        yield NOT_STANDARD
     if tested:
         reference = columns[sheet.reference].title
         yield (
