@@ -13,12 +13,8 @@ from robustcli.errors import InputError, unknown_name
 from robustcli.records.record import Kind, Parameters
 
 GIVEN_BY_THE_JOB = ("epsilon", "random_state")
-_ONLY_IF_SET = (
-    "class_weight",
-    "threshold",
-    "verbose",
-    "n_jobs",
-)  # the experiments have no use for them, so no job lists them
+# The experiments have no use for these, so no job lists them.
+_ONLY_IF_SET = ("class_weight", "threshold", "verbose", "n_jobs")
 
 
 @dataclass(frozen=True)
