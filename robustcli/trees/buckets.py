@@ -5,17 +5,20 @@ buckets of about equal size. Its histograms then only bound a split's worth, and
 """
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from llvmlite import ir
+from numba import void
 
-from robustcli.compiled import as_int, inner, kernel
+from robustcli.compiled import as_int, inner, instruction, kernel
 from robustcli.model.arrays import Floats, Ints
 from robustcli.threads import in_threads
 
 LANES = 8  # features stored side by side: one cache line of X, and enough independent additions to fill the CPU
 MAX_BUCKETS = 256
 _HASH_BITS = 12
+_AHEAD = 16  # rows
 _ROWS_PER_BUCKET = 16
 
 
@@ -77,6 +80,7 @@ def _number_distinct(
         table[:] = 0
         overflowed = 0
         for row in range(len(X)):
+            _prefetch(X, min(row + _AHEAD, len(X) - 1) * X.shape[1] + first + lanes - 1)
             for lane in range(lanes):
                 feature = np.uint64(first + lane)
                 slot = (bits[row, feature] * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(64 - _HASH_BITS)
@@ -91,6 +95,20 @@ def _number_distinct(
                 codes[group, row, lane] = code
             if overflowed == lanes:
                 break
+
+
+@instruction
+def _prefetch(typing: Any, table: Any, place: Any) -> Any:
+    """Ask for a cell that is needed soon. A wide table's rows lie too far apart for the CPU to foresee that."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = builder.gep(context.make_array(table)(context, builder, arguments[0]).data, [arguments[1]])
+        address, whole = builder.bitcast(address, ir.IntType(8).as_pointer()), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, whole, whole, whole])
+        call = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        builder.call(call, [address, whole(0), whole(3), whole(1)])  # to read, into every cache, as data
+
+    return void(table, place), generate
 
 
 @inner

@@ -15,7 +15,7 @@ from robustcli.trees.boxboost.grid import MAX_THRESHOLDS, PARTLY, SURELY, WORD, 
 from robustcli.trees.support import random_below
 
 FEATURE, THRESHOLD, SIDE = 0, 1, 2  # the columns of a box's conditions
-LEFT, RIGHT = 0, 1
+LEFT = 0  # the side of `x <= threshold`; 1 is that of `x > threshold`
 MAX_CONDITIONS = 200  # so that the number that a row fails fits a byte
 _OWN, _GROUPS = 0, 3  # then the other rows that move, and those that stay still
 _TOGETHER = 4  # features counted in one pass
@@ -94,7 +94,7 @@ def find_box(grid: Grid, plan: Plan, room: Room, label: int, pulls: Singles, who
 
 @inner
 def _limit(grid: Grid, still: int, own: bool, condition: Ints) -> int:
-    """Return the span under which a row passes a LEFT condition, or fails a RIGHT one."""
+    """Return the span under which a row passes a LEFT condition, or fails any other."""
     how = SURELY if own == (condition[SIDE] == LEFT) else PARTLY
     return grid.limits[still, condition[FEATURE], how, condition[THRESHOLD]]
 
