@@ -15,7 +15,7 @@ from robustcli.trees.boxboost.grid import make_grid
 from robustcli.trees.boxboost.scores import weigh
 from robustcli.trees.boxboost.search import LEFT, Plan, find_box, make_room
 from tests.folds import first_fold
-from tests.oracles import splits_of
+from tests.oracles import least_margin_by_milp, reachable_leaves, splits_of
 from tests.verification.test_threat_models import THREATS, customers
 
 
@@ -109,6 +109,25 @@ def test_the_certificate_holds_under_every_threat_model(threat, n_classes):
     certified = model.training_margins_ > 1e-9
     assert verify(model, X, y).robust[certified].all()
     assert certified.mean() > 1 / n_classes + 0.08
+
+
+def recount(trees, X, y, epsilon):
+    """Prove rows by the plain sum of each box's worst leaf, and leave the others that are correct to HiGHS."""
+    robust = []
+    for row, label, scores in zip(X, y, evaluate(trees, as_table(X))[0], strict=True):
+        low, high, leads = row - epsilon, row + epsilon, trees.values[:, label] - trees.values[:, 1 - label]
+        bound = trees.base[label] - trees.base[1 - label]
+        bound += sum(min(leads[at] for at, _ in reachable_leaves(trees.nodes, root, low, high)) for root in trees.roots)
+        correct = scores.argmax() == label
+        robust.append(bound > 0 or (correct and least_margin_by_milp(trees, low, high, label, 1 - label) > 0))
+    return np.array(robust)
+
+
+def test_verdicts_on_real_rows_equal_a_solvers():
+    X, y, X_test, y_test, _ = first_fold("spam")
+    model = BoxBoostClassifier(0.02, n_estimators=100, random_state=0).fit(X, y)
+    X_test, y_test = X_test[::10], y_test[::10]
+    assert_array_equal(verify(model, X_test, y_test).robust, recount(model.ensemble_, X_test, y_test, 0.02))
 
 
 def test_it_beats_pradaboost_where_there_is_room():
