@@ -1,41 +1,71 @@
-"""Time whole commands, as a user waits for them, and measure the peak memory of their largest process."""
+"""The parts that time whole commands, as a user waits for them."""
 
 import os
-import resource
 import subprocess
 import sys
+from pathlib import Path
 from tempfile import TemporaryDirectory
-from time import perf_counter
 
-from harness import options, print_header, print_row
+from harness import case, figure, mb, print_header
+from inputs import Suite
+from reading import write_table
 
 
-def measure(title: str, words: list[str], numba_cache: str) -> None:
-    with TemporaryDirectory() as folder:
-        start = perf_counter()
-        process = subprocess.Popen(
-            [sys.executable, "-m", "robustcli", *words],
-            cwd=folder,
-            env=os.environ | {"NUMBA_CACHE_DIR": numba_cache},
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
+def _header(caption: str) -> None:
+    print_header("Command", "Seconds", "CPU seconds", "Peak MB", caption=f"{caption} Memory is the largest process's.")
+
+
+def _time(suite: Suite, folder: str, line: str, note: str = "", **variables: str) -> None:
+    with case(f"`{line}`{note}") as row:
+        command = [sys.executable, Path(__file__).with_name("stopwatch.py"), sys.executable, "-m", "robustcli"]
+        store = {"ROBUST_BOOST_DATA": str(suite.data_dir)} if suite.data_dir else {}
+        done = subprocess.run(
+            [*command, *line.split()], cwd=folder, env=os.environ | store | variables, capture_output=True, text=True
         )
-        _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            raise SystemExit(f"robust-boost {' '.join(words)} failed; run it to see why.")
-        inherited = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss  # a child's peak starts at its parent's
-        peak = f"{usage.ru_maxrss / 1024:.0f}" if usage.ru_maxrss > inherited else f"under {inherited / 1024:.0f}"
-        print_row(title, f"{perf_counter() - start:.2f}", peak)
+        if done.returncode:
+            raise RuntimeError(done.stderr.strip()[-300:])
+        wall, cpu, megabytes = map(float, done.stdout.split())
+        row(figure(wall), figure(cpu), mb(megabytes))
 
 
-if __name__ == "__main__":
-    arguments = options(__doc__, ["cifar10:0v5"]).parse_args()
-    store = ["--data-dir", str(arguments.data_dir.resolve())] if arguments.data_dir else []
-    print_header("Command", "Seconds", "Peak MB")
-    with TemporaryDirectory() as cache:
-        measure("`--help`", ["--help"], cache)
-        measure("`run quickstart`, compiling", ["run", "quickstart"], cache)
-        measure("`run quickstart`", ["run", "quickstart"], cache)
-        for task in arguments.tasks:
-            job = ["--dataset", task, "--method", "fprdt", "--method", "pradaboost", "--repeats", "1", "--jobs", "1"]
-            measure(f"`run` of 5 folds of FPRDT and PRAdaBoost on {task}", ["run", "quickstart", *job, *store], cache)
+def quickstart(suite: Suite) -> None:
+    """The very first `quickstart`, with no compiled kernels, and the second."""
+    _header("On all cores.")
+    with TemporaryDirectory() as folder:
+        for out, note in (("first", ", compiling"), ("second", "")):
+            _time(suite, folder, f"run quickstart --out {out}", note, NUMBA_CACHE_DIR=f"{folder}/kernels")
+
+
+def commands(suite: Suite) -> None:
+    """Every command, once its kernels are compiled."""
+    _header("On all cores, unless stated. The tables are the shapes of those names.")
+    with TemporaryDirectory() as folder:
+        lines = ["--help", "list"]
+        for name in ("small", "tall", *["wide", "imbalanced"] * suite.full):
+            write_table(suite, name, Path(folder, f"{name}.csv"))
+            lines += [
+                f"fit {name}.csv --target label --epsilon 0.02 --out {name}.json",
+                f"predict {name}.json {name}.csv --out predictions.csv",
+                f"verify {name}.json {name}.csv",
+            ]
+        write_table(suite, "tall", Path(folder, "tenth.csv"), 0.1)
+        suite.model("xgboost", "tall").save_model(Path(folder, "xgboost.json"))
+        task = "cifar10:0v5" if suite.full else "mnist2v6"
+        lines += [
+            "verify tall.json tenth.csv --out radii.csv",
+            "verify xgboost.json tenth.csv --target label --classes class0,class1 --epsilon 0.02",
+            "show small.json",
+            f"run quickstart --dataset {task} --method fprdt --method pradaboost --repeats 1 --jobs 1 --out trees",
+            "table trees",
+            "report trees",
+        ]
+        for line in lines:
+            _time(suite, folder, line)
+        small = (
+            "--set network=small-cnn --set epochs=1 --set train_images=500 --set test_images=100 --set attacks=[fgsm]"
+        )
+        _time(suite, folder, f"run mce-small --method at {small} --jobs 1 --out network")
+        for checkpoint in sorted(Path(folder).rglob("*.pt"))[:1]:
+            _time(
+                suite, folder, f"attack {checkpoint.relative_to(folder)} --dataset cifar10 --attack pgd20 --images 100"
+            )

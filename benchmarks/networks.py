@@ -132,16 +132,16 @@ def try_briefly(methods, pixels, labels, device, options):
         print_row(method.title, ", ".join(f"{e['loss']:.2f}" for e in history), found["clean"], found["worst"])
 
 
-def plain_pgd20(model, images, labels, device):
+def plain_attack(model, images, labels, device, steps=20, step=0.25):
     """Flag the images that survive the usual PGD loop on the model itself, in float32, with none of our attack code."""
     model, survivors = deepcopy(model).to(device).eval().requires_grad_(False), []
     torch.manual_seed(1)  # other random starts than `evaluate` draws
     with convolutions(exact=True):
         for x, y in zip(images.contiguous().to(device).split(250), labels.long().to(device).split(250), strict=True):
             point = (x + torch.empty_like(x).uniform_(-EPSILON, EPSILON)).clamp(0, 1)
-            for _ in range(20):
+            for _ in range(steps):
                 (slope,) = torch.autograd.grad(cross_entropy(model(point.requires_grad_()), y), point)
-                point = (point.detach() + EPSILON / 4 * slope.sign()).clamp(x - EPSILON, x + EPSILON).clamp(0, 1)
+                point = (point.detach() + step * EPSILON * slope.sign()).clamp(x - EPSILON, x + EPSILON).clamp(0, 1)
             survivors.append((model(x).argmax(1) == y) & (model(point).argmax(1) == y))
     return torch.cat(survivors).cpu().numpy()
 
@@ -159,7 +159,7 @@ def learn(methods, pixels, labels, device, options):
         for number, (model, history) in enumerate(
             trained(method, parameters, pixels[n_test:], labels[n_test:], device)
         ):
-            found, plain = score(model, attacks=["pgd20"]).survivors, plain_pgd20(model, x, y, device)
+            found, plain = score(model, attacks=["pgd20"]).survivors, plain_attack(model, x, y, device)
             losses = f"{history[0]['loss']:.2f}, {history[-1]['loss']:.2f}"
             shares = (f"{flags.mean():.1%}" for flags in (found["clean"], found["pgd20"], plain))
             print_row(method.title, number + 1, losses, *shares, (found["pgd20"] != plain).sum())
