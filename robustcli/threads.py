@@ -7,6 +7,7 @@ from typing import TypeVar
 from joblib import effective_n_jobs
 
 Result = TypeVar("Result")
+_PIECES_A_THREAD = 32
 
 
 def in_threads(work: Callable[[int, int], Result], n_jobs: int | None) -> list[Result]:
@@ -16,3 +17,14 @@ def in_threads(work: Callable[[int, int], Result], n_jobs: int | None) -> list[R
         return [work(0, 1)]
     with ThreadPoolExecutor(n_threads) as pool:
         return list(pool.map(work, range(n_threads), [n_threads] * n_threads))
+
+
+def in_pieces(work: Callable[[slice], None], n_items: int, n_jobs: int | None, least: int = 1) -> None:
+    """Call `work` on slices of at least `least` items. Items differ in cost, so a free thread takes the next slice."""
+    n_threads = 1 if n_jobs in (None, 1) or n_items < 2 * least else effective_n_jobs(n_jobs)
+    if n_threads == 1:
+        return work(slice(0, n_items))
+    size = max(least, n_items // (_PIECES_A_THREAD * n_threads))
+    with ThreadPoolExecutor(n_threads) as pool:
+        list(pool.map(work, (slice(start, start + size) for start in range(0, n_items, size))))
+    return None

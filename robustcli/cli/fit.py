@@ -43,6 +43,7 @@ def fit(
     ] = None,
     seed: Annotated[int, typer.Option(metavar="N", min=0, max=2**32 - 1, help="Of the hold-out and the model.")] = 0,
     budget: shared.Budget = DEFAULT_BUDGET,
+    jobs: shared.Jobs = None,
     as_json: shared.AsJson = False,
     epsilon: shared.Epsilons = None,
     bounds: shared.Bounds = None,
@@ -78,6 +79,8 @@ def fit(
 
     from dataclasses import replace
 
+    from threadpoolctl import threadpool_limits
+
     from robustcli.audit.fitting import Training
     from robustcli.audit.reading import labels_for, rows_for
     from robustcli.data.tables import choose_features, hold_out, read_table
@@ -103,6 +106,8 @@ def fit(
         weights = training.class_weights(shared.pairs("--class-weight", class_weight))
 
     stderr.print(f"Fitting {chosen.title} to {len(training.X):,} rows of {len(training.columns):,} columns.")
+    if "n_jobs" in chosen.parameter_names:
+        parameters.setdefault("n_jobs", jobs or -1)
     estimator = chosen.build(parameters, epsilon=training.threat, random_state=seed)
     model = training.fit(estimator, weights, threshold)
     model = replace(model, target=table.find(target), origin=chosen.title, missing_markers=tuple(missing or ()))
@@ -111,10 +116,12 @@ def fit(
     else:
         X, labels = model.encode(features.frame.iloc[test]), read_labels(model, y[test], len(test))
     del table, features
-    result = verify_table(model, X, labels, training.threat, budget)
+    result = verify_table(model, X, labels, training.threat, budget, jobs or -1)
     save_model(model, out)
-    ordinary = training.fit_ordinary(weights, threshold, seed)
-    _report(result, verify_table(ordinary, X, labels, training.threat, _ORDINARY_BUDGET), training, how, as_json)
+    with threadpool_limits(jobs):
+        booster = training.fit_ordinary(weights, threshold, seed)
+        ordinary = verify_table(booster, X, labels, training.threat, _ORDINARY_BUDGET, jobs or -1)
+    _report(result, ordinary, training, how, as_json)
     stderr.print(f"The model is saved as {out}.")
 
 

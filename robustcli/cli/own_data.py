@@ -38,6 +38,7 @@ Threshold = Annotated[
     typer.Option(metavar="P", callback=_probability, help="Predict the positive class from this probability on."),
 ]
 Budget = Annotated[int, typer.Option(metavar="N", min=0, help="Tree nodes that the proof of one row may visit.")]
+Jobs = Annotated[int | None, typer.Option(metavar="N", min=1, help="Threads to use.", show_default="all cores")]
 Classes = Annotated[str | None, typer.Option(metavar="A,B", help="Names for a model's classes 0, 1, ...")]
 Keep = Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Copy it into the output. Repeatable.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]

@@ -18,6 +18,7 @@ def predict(
     threshold: shared.Threshold = None,
     classes: shared.Classes = None,
     budget: shared.Budget = DEFAULT_BUDGET,
+    jobs: shared.Jobs = None,
     epsilon: shared.Epsilons = None,
     bounds: shared.Bounds = None,
     whole: shared.Whole = None,
@@ -50,7 +51,7 @@ def predict(
     if stated or model.threat:
         # A row's class is not known here, so any row may be the attacker's.
         moves = shared.threat_in_force(model, stated)._replace(movers=np.ones(len(model.classes), np.bool_))
-        stable = verify_table(model, X, predicted, moves, budget).robust
+        stable = verify_table(model, X, predicted, moves, budget, jobs or -1).robust
         columns.append(("stable", stable))
         notes += [*describe_threat(moves, model), f"{stable.sum():,} of {len(X):,} predictions are proved stable."]
     else:

@@ -39,6 +39,7 @@ def verify(
     threshold: shared.Threshold = None,
     classes: shared.Classes = None,
     budget: shared.Budget = DEFAULT_BUDGET,
+    jobs: shared.Jobs = None,
     as_json: shared.AsJson = False,
     epsilon: shared.Epsilons = None,
     bounds: shared.Bounds = None,
@@ -74,7 +75,7 @@ def verify(
         raise InputError("Name the column of classes with --target.")
     X, labels, names = rows_for(model, table), labels_for(model, table, target), shared.row_names(table, keep)
     gates = {find_name("class", label, model.classes.tolist()): least for label, least in least_recalls.items()}
-    result = verify_table(model, X, labels, shared.threat_in_force(model, stated), budget)
+    result = verify_table(model, X, labels, shared.threat_in_force(model, stated), budget, jobs or -1)
     failures = list(_failures(result, min_robust_accuracy, gates))
 
     if out:

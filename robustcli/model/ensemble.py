@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from robustcli.compiled import inner, kernel
+from robustcli.compiled import as_int, inner, kernel
 from robustcli.model.arrays import Flags, Floats, Ints, Records
 
 LEAF = -1
@@ -77,21 +77,43 @@ def goes_left(node: Any, value: float, category_sets: Flags) -> bool:
 
 
 @inner
-def score_rows(model: Ensemble, X: Floats, scores: Floats) -> None:
-    """Write each row's score per class into `scores`."""
-    nodes = model.nodes
+def _find_leaves(model: Ensemble, root: int, X: Floats, leaves: Ints, moving: Ints) -> None:
+    """Take all rows down one tree together, a level at a time.
+
+    A branch on the way that a row goes would be mispredicted half the time, so there is none.
+    """
+    nodes, has_categories = model.nodes, len(model.category_sets) > 0
+    for row in range(len(X)):
+        leaves[row], moving[row] = root, row
+    n_moving = len(X) if nodes[root]["feature"] != LEAF else 0
+    while n_moving:
+        kept = np.uint64(0)
+        for turn in range(n_moving):
+            row = moving[turn]
+            node = nodes[leaves[row]]
+            value = X[row, np.uint32(node["feature"])]
+            left = value <= node["threshold"]
+            if value != value or has_categories:
+                left = goes_left(node, value, model.category_sets)
+            children = np.uint64(node["left"]) << np.uint64(32) | np.uint64(node["right"])
+            child = np.uint32(children >> (np.uint64(left) << np.uint64(5)))
+            leaves[row], moving[kept] = child, row
+            kept += np.uint64(nodes[child]["feature"] != LEAF)
+        n_moving = as_int(kept)
+
+
+@inner
+def score_rows(model: Ensemble, X: Floats, scores: Floats, scratch: Ints) -> None:
+    """Write each row's score per class into `scores`. `scratch` is uint32, (2, n_rows or more)."""
+    leaves, moving = scratch[0], scratch[1]
     for row in range(len(X)):
         for label in range(len(model.base)):
             scores[row, label] = model.base[label]
     for root in model.roots:
-        for row in range(len(X)):
-            at = root
-            while nodes[at]["feature"] != LEAF:
-                node = nodes[at]
-                value = X[row, np.uint32(node["feature"])]
-                at = node["left"] if goes_left(node, value, model.category_sets) else node["right"]
-            for label in range(len(model.base)):
-                total = scores[row, label] + model.values[at, label]
+        _find_leaves(model, root, X, leaves, moving)
+        for label in range(len(model.base)):
+            for row in range(len(X)):
+                total = scores[row, label] + model.values[leaves[row], label]
                 scores[row, label] = np.float64(np.float32(total)) if model.float32_sums else total
     for row in range(len(X)):
         for label in range(len(model.base)):
@@ -114,9 +136,10 @@ def evaluate(model: Ensemble, X: Floats) -> tuple[Floats, Ints]:
     """Return the scores (n_rows, n_classes) and the index of each row's class."""
     scores = np.empty((len(X), len(model.base)))
     labels = np.empty(len(X), np.int64)
-    block = max(16, 2**16 // X.shape[1])  # rows that stay in the cache while every tree visits them
+    block = max(32, min(2**16 // X.shape[1], 512))  # rows that stay in the cache while every tree visits them
+    scratch = np.empty((2, block), np.uint32)
     for start in range(0, len(X), block):
-        score_rows(model, X[start : start + block], scores[start : start + block])
+        score_rows(model, X[start : start + block], scores[start : start + block], scratch)
     for row in range(len(X)):
         labels[row] = winner(model, scores[row])
     return scores, labels

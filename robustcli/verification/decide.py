@@ -9,7 +9,7 @@ from robustcli.errors import InputError
 from robustcli.model.arrays import Floats, Ints, as_table
 from robustcli.model.ensemble import LEAF, NUMERIC, Ensemble
 from robustcli.model.threat import Threat
-from robustcli.verification.boxes import decide_boxes
+from robustcli.verification.boxes import Boxes
 from robustcli.verification.duel import BROKEN, OPEN, ROBUST
 
 UNSEEN = -1  # the code of any category that the model does not know
@@ -35,48 +35,47 @@ class _Case(NamedTuple):
 
 
 def decide(
-    model: Ensemble, X: Floats, labels: Ints, threat: Threat, budget: int, scales: Floats | None = None
+    model: Ensemble, X: Floats, labels: Ints, threat: Threat, budget: int, n_jobs: int | None = None
 ) -> tuple[Ints, Floats, Ints]:
-    """Return each row's verdict, its attack and its unattacked prediction.
+    """Return each row's verdict, its attack and its unattacked prediction. `X` comes from `as_table`."""
+    return Decider(model, threat, budget, n_jobs).decide(X, labels, np.ones(len(X)))
 
-    `X` comes from `as_table`. Row `i` has `scales[i]` times the threat's radii.
-    """
-    scales = np.ones(len(X)) if scales is None else scales
-    splits = model.nodes[model.nodes["feature"] != LEAF] if threat.blank.any() else model.nodes[:0]
-    categorical = np.zeros(X.shape[1], np.bool_)
-    categorical[model.nodes["feature"][model.nodes["category_set"] != NUMERIC]] = True
-    free = categorical & np.isinf(threat.down) & np.isinf(threat.up)
-    if (threat.down + threat.up)[categorical & ~free].any():
-        raise InputError("epsilon moves a column of categories, which have no distance. Give it a radius of 0 or any.")
-    numeric = threat._replace(down=np.where(free, 0.0, threat.down), up=np.where(free, 0.0, threat.up))
-    verdicts, adversarial, predicted = decide_boxes(model, X, labels, numeric, budget, scales)
 
-    uses = np.bincount(splits["feature"], minlength=X.shape[1])
-    choices = np.flatnonzero(free | (threat.blank & (uses > 0)))
-    if len(choices):
-        branching = _Branching(model, labels, scales, budget, categorical, free, verdicts, adversarial)
-        case = _Case(np.arange(len(X)), X, numeric).only((verdicts != BROKEN) & threat.movers[labels])
-        branching.explore(case, sorted(choices.tolist(), key=lambda feature: (not free[feature], -uses[feature])))
-    return verdicts, adversarial, predicted
+class Decider:
+    """A model under a threat, prepared once for any number of decisions."""
+
+    def __init__(self, model: Ensemble, threat: Threat, budget: int, n_jobs: int | None) -> None:
+        self.model, self.budget, self.n_jobs, self.boxes = model, budget, n_jobs, Boxes(model, threat.whole, n_jobs)
+        self.categorical = np.zeros(len(threat.down), np.bool_)
+        self.categorical[model.nodes["feature"][model.nodes["category_set"] != NUMERIC]] = True
+        self.free = free = self.categorical & np.isinf(threat.down) & np.isinf(threat.up)
+        if (threat.down + threat.up)[self.categorical & ~free].any():
+            raise InputError(
+                "epsilon moves a column of categories, which have no distance. Give it a radius of 0 or any."
+            )
+        self._numeric = threat._replace(down=np.where(free, 0.0, threat.down), up=np.where(free, 0.0, threat.up))
+        splits = model.nodes[model.nodes["feature"] != LEAF] if threat.blank.any() else model.nodes[:0]
+        uses = np.bincount(splits["feature"], minlength=len(free))
+        choices = np.flatnonzero(free | (threat.blank & (uses > 0))).tolist()
+        self._choices = sorted(choices, key=lambda feature: (not free[feature], -uses[feature]))
+
+    def decide(self, X: Floats, labels: Ints, scales: Floats) -> tuple[Ints, Floats, Ints]:
+        """As `decide`, where row `i` has `scales[i]` times the threat's radii."""
+        verdicts, adversarial, predicted = self.boxes.decide(X, labels, self._numeric, self.budget, scales)
+        if self._choices:
+            case = _Case(np.arange(len(X)), X, self._numeric).only((verdicts != BROKEN) & self._numeric.movers[labels])
+            _Branching(self, labels, scales, verdicts, adversarial).explore(case, self._choices)
+        return verdicts, adversarial, predicted
 
 
 class _Branching:
     """Tries the choices depth first, and drops the rows that are safe whatever is chosen next."""
 
-    def __init__(
-        self,
-        model: Ensemble,
-        labels: Ints,
-        scales: Floats,
-        budget: int,
-        categorical: np.ndarray,
-        free: np.ndarray,
-        verdicts: Ints,
-        adversarial: Floats,
-    ) -> None:
-        self._model, self._labels, self._scales, self._budget = model, labels, scales, budget
-        self._categorical, self._free, self._verdicts, self._adversarial = categorical, free, verdicts, adversarial
-        self._turns = np.full(len(labels), min(budget, 2**62) // _COST_OF_A_CHOICE)
+    def __init__(self, decider: Decider, labels: Ints, scales: Floats, verdicts: Ints, adversarial: Floats) -> None:
+        self._model, self._boxes, self._budget = decider.model, decider.boxes, decider.budget
+        self._categorical, self._free, self._n_jobs = decider.categorical, decider.free, decider.n_jobs
+        self._labels, self._scales, self._verdicts, self._adversarial = labels, scales, verdicts, adversarial
+        self._turns = np.full(len(labels), min(self._budget, 2**62) // _COST_OF_A_CHOICE)
 
     def explore(self, start: _Case, choices: list[int]) -> None:
         """Lower the verdicts of `start`, whose rows have been decided as they stand."""
@@ -99,13 +98,13 @@ class _Branching:
         self._verdicts[rows[self._turns[rows] < 0]] = OPEN
         case = case.only((self._verdicts[case.rows] != BROKEN) & (self._turns[case.rows] >= 0))
         if len(rows := case.rows):
-            found, attacks, _ = self._decide(self._model, case, self._budget)
+            found, attacks, _ = self._decide(self._boxes, case, self._budget)
             self._verdicts[rows[found != ROBUST]] = found[found != ROBUST]
             self._adversarial[rows[found == BROKEN]] = attacks[found == BROKEN]
         return case.only(self._verdicts[rows] != BROKEN)
 
-    def _decide(self, model: Ensemble, case: _Case, budget: int) -> tuple[Ints, Floats, Ints]:
-        return decide_boxes(model, case.X, self._labels[case.rows], case.threat, budget, self._scales[case.rows])
+    def _decide(self, boxes: Boxes, case: _Case, budget: int) -> tuple[Ints, Floats, Ints]:
+        return boxes.decide(case.X, self._labels[case.rows], case.threat, budget, self._scales[case.rows])
 
     def _options(self, case: _Case, feature: int) -> Iterator[tuple[_Case, bool]]:
         """Yield cases that together cover the choices for one column, and whether each differs from `case`."""
@@ -160,10 +159,10 @@ class _Branching:
             np.r_[threat.blank, np.zeros(len(source), np.bool_)],
             threat.movers,
         )
-        robust = []
+        boxes, robust = Boxes(self._model._replace(nodes=nodes), wider.whole, self._n_jobs), []
         for rows in np.array_split(np.arange(len(case.rows)), 1 + len(case.rows) * len(source) // _CELLS_AT_A_TIME):
             copies = case.X[rows][:, source]
             copies = np.where(np.isnan(copies), np.where(leftwards, _LARGEST, -_LARGEST), copies)
             part = _Case(case.rows[rows], as_table(np.hstack([case.X[rows], copies])), wider)
-            robust.append(self._decide(self._model._replace(nodes=nodes), part, self._budget // 1000)[0] == ROBUST)
+            robust.append(self._decide(boxes, part, self._budget // 1000)[0] == ROBUST)
         return np.concatenate(robust)

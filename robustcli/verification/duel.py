@@ -35,6 +35,7 @@ class Box(NamedTuple):
     high: Floats
     point: Floats  # (1, n_features)
     scores: Floats  # (1, n_classes)
+    scratch: Ints  # for `score_rows`
 
 
 class Reach(NamedTuple):
@@ -59,7 +60,7 @@ def make_reach(threat: Threat, scales: Floats) -> Reach:
 def make_box(n_features: int, n_classes: int) -> Box:
     """Allocate a box for the kernels to fill."""
     row, low, high = np.empty((3, n_features))
-    return Box(row, low, high, np.empty((1, n_features)), np.empty((1, n_classes)))
+    return Box(row, low, high, np.empty((1, n_features)), np.empty((1, n_classes)), np.empty((2, 1), np.uint32))
 
 
 @kernel
@@ -157,7 +158,7 @@ def nearest_point(box: Box) -> None:
 @inner
 def fools(model: Ensemble, box: Box, own: int) -> bool:
     """Ask the predictor whether `box.point` is misclassified. No attack counts without this."""
-    score_rows(model, box.point, box.scores)
+    score_rows(model, box.point, box.scores, box.scratch)
     scores, blurred = box.scores[0], False
     if model.float32_sums and len(scores) > 2:  # XGBoost's softmax may round a lead this small to a tie
         for rival in range(own):

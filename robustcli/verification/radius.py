@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from robustcli.model.arrays import Floats, Ints, as_table
-from robustcli.model.ensemble import Ensemble
 from robustcli.model.threat import Threat
-from robustcli.verification.decide import decide
+from robustcli.verification.decide import Decider
 from robustcli.verification.duel import BROKEN, OPEN, ROBUST
 
 _UNLIMITED = 1e150  # times any real radius, this passes every threshold and is still finite
@@ -33,9 +32,7 @@ class Radii(NamedTuple):
         return (len(proved) - np.searchsorted(proved, multiples)) / len(self.lower)
 
 
-def find_radii(
-    model: Ensemble, X: Floats, labels: Ints, threat: Threat, budget: int, verdicts: Ints, attacks: Floats
-) -> Radii:
+def find_radii(decider: Decider, X: Floats, labels: Ints, threat: Threat, verdicts: Ints, attacks: Floats) -> Radii:
     """Bisect all rows at once, from their verdicts at epsilon itself.
 
     Every other step tries just under the best attack, which ends the search if it proves the row robust.
@@ -45,7 +42,7 @@ def find_radii(
     rows, trials = np.arange(len(X)), np.ones(len(X))
     for step in range(_MOST_STEPS):
         if step:
-            verdicts, attacks, _ = decide(model, as_table(X[rows]), labels[rows], threat, budget, trials)
+            verdicts, attacks, _ = decider.decide(as_table(X[rows]), labels[rows], trials)
         proved, broken, undecided = (verdicts == verdict for verdict in (ROBUST, BROKEN, OPEN))
         lower[rows[proved]] = np.where(trials[proved] < _UNLIMITED, trials[proved], np.inf)
         upper[rows[broken]] = np.minimum(trials[broken], _needed(X[rows[broken]], attacks[broken], threat))

@@ -9,6 +9,7 @@ import numpy as np
 from robustcli.model.arrays import Flags, Floats, Ints, as_table
 from robustcli.model.model import Model
 from robustcli.model.threat import Threat
+from robustcli.verification.decide import Decider
 from robustcli.verification.duel import BROKEN, OPEN, ROBUST
 from robustcli.verification.radius import Radii, find_radii
 from robustcli.verification.simplify import changed_cells, simplify
@@ -32,6 +33,7 @@ class Verification:
     labels: Ints  # indices into `model.classes`; -1 for a class that it does not know
     predicted: Ints
     budget: int
+    n_jobs: int | None = None  # for the radii too
 
     @property
     def correct(self) -> Flags:
@@ -80,9 +82,9 @@ class Verification:
     @cached_property
     def radii(self) -> Radii:
         """For each row, the smallest multiple of epsilon that breaks it."""
-        budget = self.budget // _RADIUS_BUDGET_SHARE
+        decider = Decider(self.model.trees, self.threat, self.budget // _RADIUS_BUDGET_SHARE, self.n_jobs)
         verdicts = np.select([self.robust, self.undecided], [ROBUST, OPEN], BROKEN)
-        radii = find_radii(self.model.trees, self.X, self.labels, self.threat, budget, verdicts, self.adversarial)
+        radii = find_radii(decider, self.X, self.labels, self.threat, verdicts, self.adversarial)
         rows = np.flatnonzero(np.isfinite(radii.upper))
         doubtful = rows[~fools_the_original(self.model, radii.adversarial[rows], self.labels[rows])]
         radii.upper[doubtful], radii.adversarial[doubtful] = np.inf, np.nan

@@ -1,7 +1,8 @@
 """Decide, row by row, whether any point of the threat box is misclassified."""
 
 from dataclasses import replace
-from numbers import Real
+from itertools import repeat
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,7 @@ def verify(
     threshold: float | None = None,
     ranges_from: ArrayLike | None = None,
     budget: int = DEFAULT_BUDGET,
+    n_jobs: int | None = None,
 ) -> Verification:
     """Prove each row robust or find an attack on it.
 
@@ -46,21 +48,27 @@ def verify(
         The training rows, if a ThreatModel has radii in percent and the model does not know its columns' ranges.
     budget : int
         The most tree nodes that the exact search visits for one row before it leaves the row undecided.
+    n_jobs : int or None
+        Threads that share the rows, for the radii too. None is one, and -1 is all cores. The results are the same.
     """
     imported = to_model(model, threshold)
     if not (isinstance(budget, Real) and 0 <= budget < np.inf):
         raise InputError(f"budget must be a finite number of node visits, 0 or more; got {budget!r}.")
+    if not (n_jobs is None or (isinstance(n_jobs, Integral) and n_jobs)):
+        raise InputError(f"n_jobs must be a number of threads, or -1 for all cores; got {n_jobs!r:.40}.")
     if ranges_from is not None:
         imported = replace(imported, ranges=ranges_of(imported.encode(ranges_from)))
     table = imported.encode(X)
     threat = threat_for(imported, epsilon, column_names(X))
-    return verify_table(imported, table, read_labels(imported, y, len(table)), threat, int(budget))
+    return verify_table(imported, table, read_labels(imported, y, len(table)), threat, int(budget), n_jobs)
 
 
-def verify_table(model: Model, X: Floats, labels: Ints, threat: Threat, budget: int = DEFAULT_BUDGET) -> Verification:
+def verify_table(
+    model: Model, X: Floats, labels: Ints, threat: Threat, budget: int = DEFAULT_BUDGET, n_jobs: int | None = None
+) -> Verification:
     """Verify rows from `model.encode`. An imported model's own library is asked about every row and every attack."""
     check_limits(threat, X, model.columns)
-    verdicts, adversarial, predicted = decide(model.trees, X, labels, threat, budget)
+    verdicts, adversarial, predicted = decide(model.trees, X, labels, threat, budget, n_jobs)
     if model.oracle and (model.oracle(X) != predicted).any():
         raise InputError(f"This {model.origin} does not predict as its trees do, so it cannot be verified.")
     if model.oracle:
@@ -77,6 +85,7 @@ def verify_table(model: Model, X: Floats, labels: Ints, threat: Threat, budget: 
         labels=labels,
         predicted=predicted,
         budget=budget,
+        n_jobs=n_jobs,
     )
 
 
@@ -102,11 +111,17 @@ def read_labels(model: Model, y: ArrayLike, n_rows: int) -> Ints:
     targets = np.asarray(y)
     if targets.shape not in ((n_rows,), (n_rows, 1)):
         raise InputError(f"X has {n_rows} rows but y has the shape {targets.shape}. Give one label for each row.")
-    index, given = {label: position for position, label in enumerate(model.classes.tolist())}, targets.ravel().tolist()
-    labels = np.array([index.get(label, -1) for label in given])
+    targets, classes = targets.ravel(), model.classes
+    if targets.dtype == classes.dtype and classes.dtype.kind in "biufU":
+        order = np.argsort(classes)
+        nearest = order[np.searchsorted(classes[order][:-1], targets)]
+        labels = np.where(classes[nearest] == targets, nearest, -1)
+    else:  # Python's equality, under which 1, 1.0 and True are one label
+        index = {label: position for position, label in enumerate(classes.tolist())}
+        labels = np.fromiter(map(index.get, targets.tolist(), repeat(-1)), np.int64, n_rows)
     if (labels < 0).all():
         raise InputError(
-            f"No label in y (such as {given[0]!r:.60}) is one of the model's classes, {list(index)!r:.80}. "
-            "Code y as it was for fitting."
+            f"No label in y (such as {targets.item(0)!r:.60}) is one of the model's classes, "
+            f"{classes.tolist()!r:.80}. Code y as it was for fitting."
         )
     return labels
