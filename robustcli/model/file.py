@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
+from pydantic_core import from_json
 
 from robustcli.errors import InputError, describe
 from robustcli.files import write_text
@@ -84,7 +85,7 @@ def _parse(content: bytes) -> Model:
             raise InputError(advice)
     if content.startswith((b"tree\n", b"tree\r\n")):
         return lightgbm.from_text(content.decode())
-    document = json.loads(content) if content.startswith((b"{", b"[")) else None
+    document = _json(content) if content.startswith((b"{", b"[")) else None
     if isinstance(document, dict) and document.get("kind") == KIND:
         return from_document(document)
     if isinstance(document, dict) and "learner" in document:
@@ -93,6 +94,13 @@ def _parse(content: bytes) -> Model:
     if isinstance(first, dict) and first.keys() & {"nodeid", "tree_info"}:
         raise InputError(_DUMP)
     raise InputError(f"It is not a model file. {_FORMATS}")
+
+
+def _json(content: bytes) -> Any:
+    try:
+        return from_json(content)
+    except ValueError:
+        return json.loads(content)  # slower, but its errors can be told apart
 
 
 def _damage(error: Exception) -> str:

@@ -21,6 +21,7 @@ class Duel(NamedTuple):
 
     own: int
     base: float
+    roots: Ints  # of the trees that score either class; a booster of many classes has few
     floors: Floats  # (n_nodes,): a leaf's margin, or the least of those below a split
     parents: Ints  # (n_nodes,); -1 at a root
     safe: float  # above this margin the model itself, rounding and ties included, prefers `own` to the rival
@@ -79,8 +80,11 @@ def make_duel(model: Ensemble, own: int, rival: int) -> Duel:
             parents[left] = parents[right] = at
     handicap = model.cutoff * model.divisor
     scale = abs(model.base[own]) + abs(model.base[rival]) + abs(handicap)
+    roots, n_roots = np.empty(len(model.roots), np.uint32), 0
     for root in model.roots:
         scale += sizes[root]
+        roots[n_roots] = root
+        n_roots += sizes[root] != 0
     # Near 0 rounding decides, and the search must ask the model cell by cell. On a grid, as with equal votes, all
     # sums are exact and ties are common, so the tie rule settles them at once.
     safe = 4 * (len(model.roots) + 4) * ROUNDING * scale
@@ -89,7 +93,7 @@ def make_duel(model: Ensemble, own: int, rival: int) -> Duel:
     elif on_grid and scale < 2**24:
         safe = -_GRID / 2 if (own > rival) == model.last_wins_ties else _GRID / 2
     base = model.base[own] - model.base[rival] + (handicap if own < rival else -handicap)
-    return Duel(own, base, floors, parents, safe, scale)
+    return Duel(own, base, roots[:n_roots], floors, parents, safe, scale)
 
 
 @inner

@@ -53,7 +53,8 @@ def list_cuts(model: Ensemble) -> Cuts:
     """Number the distinct splits."""
     splits = np.flatnonzero(model.nodes["feature"] != LEAF)
     features, thresholds = model.nodes["feature"][splits], model.nodes["threshold"][splits]
-    order = np.lexsort((thresholds, features))
+    order = np.argsort(thresholds)  # two sorts, by vectors and by radix, are several times faster than lexsort
+    order = order[np.argsort(features.astype(np.min_scalar_type(features.max(initial=0)))[order], kind="stable")]
     features, thresholds = features[order], thresholds[order]
     new = np.ones(len(splits), np.bool_)
     new[1:] = (features[1:] != features[:-1]) | (thresholds[1:] != thresholds[:-1])

@@ -29,7 +29,7 @@ def screen(model: Ensemble, duel: Duel, box: Box, X: Floats, reach: Reach, rows:
     for index, row in enumerate(rows):
         open_box(box, X, row, reach)
         bound = duel.base
-        for root in model.roots:
+        for root in duel.roots:
             bound += duel.floors[_worst_leaf(model, duel, box, root, stack)]
         if bound > duel.safe:
             verdicts[index] = ROBUST

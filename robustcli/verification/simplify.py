@@ -36,7 +36,7 @@ def simplify(model: Ensemble, X: Floats, labels: Ints, attacks: Floats, threat: 
             shrunk[rows] |= offer(rows, features, X[rows, features])
 
     low, high = corners(as_table(X), threat)
-    for rows, features in _in_turns((np.abs(attacks - X) > 0) & ~threat.whole & (attacks % 1 != 0)):
+    for rows, features in _in_turns((np.abs(attacks - X) > 0) & ~threat.whole & (attacks != np.floor(attacks))):
         for digits in _EXTRA_DIGITS:
             values = _rounded_away(X[rows, features], attacks[rows, features], digits)
             done = (low[rows, features] <= values) & (values <= high[rows, features])

@@ -48,7 +48,9 @@ def is_date_number(name_words: list[str], values: np.ndarray) -> bool:
         return False
     says_date = any(word in _DATE_WORDS or word.endswith("date") for word in name_words)
     if not says_date and not any(word in _TIME_WORDS or word.endswith("time") for word in name_words):
-        return len(values) >= 10 and bool((_starts_with_month(values, 2) & np.isin(values % 100, range(1, 32))).all())
+        if len(values) < 10 or values[0] < 19000101:  # nearly every column ends here
+            return False
+        return bool((_starts_with_month(values, 2) & np.isin(values % 100, range(1, 32))).all())
     forms = [(values >= 3e8 * unit) & (values < 4.2e9 * unit) for unit in (1, 1e3, 1e6, 1e9)]
     forms += [_starts_with_month(values, digits) for digits in (0, 2, 4, 6, 8)]
     if says_date:

@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from robustcli.data.tables.limits import MAX_CELL_CHARACTERS, MAX_LINE_CHARACTERS
-from robustcli.data.tables.numbers import Notation, evident_mark, matches
+from robustcli.data.tables.numbers import Notation, evident_marks, matches
 from robustcli.data.tables.rows import SAMPLE_ROWS, Row, filled, find_header, gather
 from robustcli.data.tables.table import Table
 from robustcli.data.tables.words import PADDING
@@ -113,7 +113,8 @@ def _agreement(file: _TextFile, start: list[str]) -> tuple[int, bool]:
     """How well a separator fits: the most rows that it cuts into the same number of cells."""
     widths: Counter[int] = Counter()
     with suppress(InputError):  # with the wrong separator, a whole line is one long cell
-        widths.update(len(cells) for _, cells in _sample(file, start))
+        if any(file.separator in line for line in start):
+            widths.update(len(cells) for _, cells in _sample(file, start))
     agreeing = max((count for width, count in widths.items() if width > 1), default=0)
     return agreeing, not agreeing and file.separator == ","
 
@@ -124,8 +125,7 @@ def _read(file: _TextFile, start: list[str], decimal: str | None) -> Table:
     body = [cells for _, cells in sample[index + 1 :]]
     first_line = sample[index + 1][0]
 
-    columns = zip(names, zip(*body, strict=False), strict=False)
-    marks = {name: evident_mark(pc.utf8_trim(pa.array(cells), PADDING)) for name, cells in columns}
+    marks = dict(zip(names, evident_marks(body), strict=False))
     seen = frozenset(filter(None, marks.values()))
     notation = Notation(decimal, seen, point_is_usual=file.separator == ",")
 

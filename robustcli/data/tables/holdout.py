@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import GroupShuffleSplit, train_test_split
 
 from robustcli.data.tables.dates import instants
 from robustcli.data.tables.table import Table
@@ -45,6 +44,8 @@ def hold_out(
 
 
 def _stratified(table: Table, codes: np.ndarray, names: list[str], share: float, seed: int) -> np.ndarray:
+    from sklearn.model_selection import train_test_split  # slow to import, and only `fit` holds rows out
+
     if (alone := np.bincount(codes)[codes] == 1).any():
         row = alone.argmax()
         raise InputError(
@@ -63,6 +64,8 @@ def _stratified(table: Table, codes: np.ndarray, names: list[str], share: float,
 
 
 def _by_group(table: Table, name: str, codes: np.ndarray, share: float, seed: int) -> np.ndarray:
+    from sklearn.model_selection import GroupShuffleSplit
+
     groups = table.words(name)
     if groups.isna().any():
         raise table.error(name, groups.isna().argmax(), "names no group. Every row needs one for --group.")

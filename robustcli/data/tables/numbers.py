@@ -1,13 +1,15 @@
 """Text to numbers, with either decimal mark and with thousands separators."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from robustcli.data.tables.words import MISSING_AMONG_NUMBERS
+from robustcli.data.tables.words import MISSING_AMONG_NUMBERS, PADDING
 
 _SPELLING = {
     mark: rf"(?i)^[+-]?(((\d+|[1-9]\d{{0,2}}([{other} '’]\d{{3}})+|[1-9]\d?([{other}]\d\d)+[{other}]\d{{3}})"
@@ -49,11 +51,15 @@ def is_number(cells: pa.ChunkedArray) -> np.ndarray:
     return matches(cells, _SPELLING["."]) | matches(cells, _SPELLING[","])
 
 
-def evident_mark(cells: pa.ChunkedArray) -> str | None:
-    """The decimal mark, if the cells are all numbers with it and not with the other one."""
-    cells = _without_markers(cells).drop_null()
-    fitting = [mark for mark, spelling in _SPELLING.items() if matches(cells, spelling).all()]
-    return fitting[0] if len(fitting) == 1 else None
+def evident_marks(rows: Sequence[Sequence[str]]) -> list[str | None]:
+    """For each column that all rows have, the decimal mark if its cells are all numbers with it and not the other."""
+    width = min(map(len, rows))
+    cells = _without_markers(
+        pc.utf8_trim(pa.array(chain.from_iterable(row[:width] for row in rows), pa.string()), PADDING)
+    )
+    missing = cells.is_null().to_numpy(zero_copy_only=False)
+    point, comma = ((matches(cells, _SPELLING[mark]) | missing).reshape(len(rows), width).all(axis=0) for mark in ".,")
+    return [None if fits == fits_comma else "." if fits else "," for fits, fits_comma in zip(point, comma, strict=True)]
 
 
 def parse_numbers(cells: pa.ChunkedArray, notation: Notation) -> tuple[np.ndarray, np.ndarray]:

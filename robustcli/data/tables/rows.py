@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice, pairwise
+from itertools import islice, pairwise, zip_longest
 from pathlib import Path
 from statistics import median_high
 
@@ -96,11 +96,8 @@ def _is_data(header: list[str], below: list[list[str]]) -> bool:
     cells = pa.chunked_array([header], pa.string())
     numeric = is_number(cells)
     below = [row for row in below if row[: len(header)] != header]  # joined files repeat their header
-    repeated = sum(
-        sum(row[index : index + 1] == [name] for row in below) > 1
-        for index, name in enumerate(header)
-        if name and not numeric[index]
-    )
+    columns = zip(header, numeric, zip_longest(*below), strict=False)
+    repeated = sum(column.count(name) > 1 for name, is_numeric, column in columns if name and not is_numeric)
     values = parse_numbers(cells, Notation("."))[0][numeric]
     rising = all(left < right for left, right in pairwise(values))
     if not repeated and rising and (len(values) >= 8 or (values == np.floor(values)).all()):

@@ -4,10 +4,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
-from sklearn.exceptions import NotFittedError
-from sklearn.utils import get_tags
-from sklearn.utils.validation import check_is_fitted
 
 from robustcli.errors import InputError
 from robustcli.model.checks import flaw
@@ -42,6 +38,11 @@ def to_ensemble(model: Any) -> Ensemble:
 def _convert(model: Any) -> Model:
     if isinstance(model, Model):
         return _checked(model, "This Model")
+    # scikit-learn takes half of a command's time to import, and model files do without it.
+    from sklearn.base import BaseEstimator
+    from sklearn.exceptions import NotFittedError
+    from sklearn.utils.validation import check_is_fitted
+
     base = check_importable(model)
     # FixedThresholdClassifier needs no fit of its own around a fitted model.
     if isinstance(model, BaseEstimator) and base.__name__ != "FixedThresholdClassifier":
@@ -71,7 +72,7 @@ def _from_ours(model: Any, trusted: bool) -> Model:
         _checked(bare, f"The ensemble_ of this {name}")
     if hasattr(model, "_as_model"):
         return model._as_model()
-    return replace(bare, columns=scikit_learn.columns_of(model), allows_missing=get_tags(model).input_tags.allow_nan)
+    return replace(bare, columns=scikit_learn.columns_of(model), allows_missing=scikit_learn.allows_missing(model))
 
 
 def _checked(model: Model, subject: str) -> Model:

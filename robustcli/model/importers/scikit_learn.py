@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.utils import get_tags
 
 from robustcli.errors import InputError
 from robustcli.model.arrays import Floats, Ints, Records
@@ -49,7 +48,7 @@ def from_estimator(estimator: Any, kind: str) -> Model:
         n_features=estimator.n_features_in_,
         columns=columns_of(estimator),
         categories=categories,
-        allows_missing=get_tags(estimator).input_tags.allow_nan,
+        allows_missing=allows_missing(estimator),
         link=link,
         origin=f"scikit-learn {name}",
     )
@@ -63,6 +62,13 @@ def from_estimator(estimator: Any, kind: str) -> Model:
 def columns_of(estimator: Any) -> tuple[str, ...] | None:
     """Return the column names that an estimator was fitted on."""
     return tuple(estimator.feature_names_in_) if hasattr(estimator, "feature_names_in_") else None
+
+
+def allows_missing(estimator: Any) -> bool:
+    """Say whether an estimator takes NaN."""
+    from sklearn.utils import get_tags  # slow to import, and model files do without
+
+    return get_tags(estimator).input_tags.allow_nan
 
 
 def as_votes(trees: Ensemble, against: float) -> Ensemble:

@@ -8,6 +8,7 @@ from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
+from pydantic_core import from_json
 from scipy.special import softmax, xlogy
 
 from robustcli.errors import InputError
@@ -41,7 +42,7 @@ def from_object(source: Any) -> Model:
     is_classifier = hasattr(source, "get_booster")
     booster = source.get_booster() if is_classifier else source
     try:
-        learner = json.loads(booster.save_raw("json"))["learner"]
+        learner = from_json(booster.save_raw("json"))["learner"]
         rounds = _best_rounds(learner) if is_classifier else 0
         missing = source.missing if is_classifier and source.missing is not None else np.nan
         model = _read(learner, rounds, missing)
