@@ -39,12 +39,13 @@ def verdicts(suite: Suite) -> None:
     """`verify` beside Veritas."""
     caption = (
         f"Veritas has {_seconds_a_search(suite)} s a search, so where it leaves rows undecided the speed-up errs low. "
-        "Our time includes importing the model and asking its library about each row and attack; Veritas's does not. "
+        "Veritas's time leaves out importing the model. Ours includes it, except under 'Once imported', and always "
+        "includes asking the model's library about each row and attack. "
         "Growth is from a tenth of the rows."
     )
     names = "Rows", "Veritas, ms", "Ours, ms", "Speed-up", "Once imported", "Peak MB", "Growth", "Undecided: Veritas"
     print_header("Model", "Input", *names, "Ours", "Disagreements", caption=caption)
-    ratios = []
+    ratios = {"Speed-ups": [], "Once imported": []}
     for kind, name in VERDICTS + MORE_VERDICTS * suite.full:
         with case(kind, name) as row:
             model, data = suite.model(kind, name), suite.data(name)
@@ -54,12 +55,13 @@ def verdicts(suite: Suite) -> None:
             peer = _ask_veritas(suite, "verdict", model, data)
             found, answers = ours.result, np.array(peer.get("answers", [""] * len(y)))
             differ = ((answers == "robust") & found.broken) | ((answers == "broken") & found.robust)
-            ratios.append(peer["seconds"] / ours.seconds)
+            for column, timing in zip(ratios.values(), (ours, bare), strict=True):
+                column.append(peer["seconds"] / timing.seconds)
             speed = ms(peer["seconds"]), ms(ours.seconds), *(times(peer["seconds"], t.seconds) for t in (ours, bare))
             counts = (answers == "undecided").sum(), found.undecided.sum(), differ.sum()
             row(len(y), *speed, mb(ours.megabytes), times(ours.seconds, tenth.seconds), *counts)
-    if suite.peer_python:
-        print(f"\nSpeed-ups: least {figure(min(ratios))}x, geometric mean {figure(geometric_mean(ratios))}x.")
+    for title, column in ratios.items() if suite.peer_python else ():
+        print(f"\n{title}: least {figure(min(column))}x, geometric mean {figure(geometric_mean(column))}x.")
 
 
 def radii(suite: Suite) -> None:

@@ -79,9 +79,9 @@ def fit(
 
     from dataclasses import replace
 
-    from threadpoolctl import threadpool_limits
-
+    from robustcli.audit.doubts import repeats
     from robustcli.audit.fitting import Training
+    from robustcli.audit.markers import with_markers
     from robustcli.audit.reading import labels_for, rows_for
     from robustcli.data.tables import choose_features, hold_out, read_table
     from robustcli.model.file import save_model
@@ -115,14 +115,15 @@ def fit(
         X, labels = rows_for(model, test_table), labels_for(model, test_table, target)
     else:
         X, labels = model.encode(features.frame.iloc[test]), read_labels(model, y[test], len(test))
+    markers = table.missing_numbers
     del table, features
-    result = verify_table(model, X, labels, training.threat, budget, jobs or -1)
+    audited = with_markers(model, markers, X, training.threat)
+    result = verify_table(audited, X, labels, training.threat, budget, jobs or -1)
     save_model(model, out)
-    with threadpool_limits(jobs):
-        booster = training.fit_ordinary(weights, threshold, seed)
-        ordinary = verify_table(booster, X, labels, training.threat, _ORDINARY_BUDGET, jobs or -1)
+    booster = with_markers(training.fit_ordinary(weights, threshold, seed, jobs), markers, X, training.threat)
+    ordinary = verify_table(booster, X, labels, training.threat, _ORDINARY_BUDGET, jobs or -1)
     _report(result, ordinary, training, how, as_json)
-    stderr.print(f"The model is saved as {out}.")
+    stderr.print(*repeats(training.X, X), f"The model is saved as {out}.", sep="\n")
 
 
 def _method(name: str, settings: list[str]) -> tuple[Any, dict[str, Any]]:
