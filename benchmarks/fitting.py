@@ -11,10 +11,12 @@ from robustcli.runner.methods import METHODS
 MOST_CELLS_FOR_PRB = 20_000  # the peer's time grows with the square of the rows; --full allows 15 times as many
 
 
-def time_fit(kind: str, data: Data) -> Timing:
+def time_fit(kind: str, data: Data, **parameters) -> Timing:
     few = slice(None, None, max(len(data.y) // 40, 1))
-    build(kind, data.epsilon).fit(data.X[few, :10], data.y[few])  # compile, or load from the cache
-    return measure(build(kind, data.epsilon).fit, data.X, data.y)
+    build(kind, data.epsilon).set_params(**parameters).fit(
+        data.X[few, :10], data.y[few]
+    )  # compile, or load from the cache
+    return measure(build(kind, data.epsilon).set_params(**parameters).fit, data.X, data.y)
 
 
 def paper(suite: Suite) -> None:
@@ -33,13 +35,18 @@ def paper(suite: Suite) -> None:
 
 def shapes(suite: Suite) -> None:
     """Our own methods on each shape of table, beside scikit-learn's ordinary tree."""
+    caption = "Growth is the time over that of a tenth of the rows." + " BoxBoost has 100 rounds." * (not suite.full)
     names = "Input", "Method", "Fit, ms", "Peak MB", "Growth", "Tree, ms", "Speed-up"
-    print_header(*names, caption="Growth is the time over that of a tenth of the rows.")
+    print_header(*names, caption=caption)
     for name, shape in SHAPES.items():
         tree = time_fit("decision-tree", suite.data(name))
-        for kind in ("fprdt", "pradaboost", *["boxboost"] * suite.full):
+        for kind, rounds in (
+            ("fprdt", {}),
+            ("pradaboost", {}),
+            ("boxboost", {} if suite.full else {"n_estimators": 100}),
+        ):
             with case(f"{name}, {shape.rows:,} × {shape.columns:,}", METHODS[kind].title) as row:
-                tenth, whole = (time_fit(kind, suite.data(name, share)) for share in (0.1, 1))
+                tenth, whole = (time_fit(kind, suite.data(name, share), **rounds) for share in (0.1, 1))
                 peer = ms(tree.seconds), times(tree.seconds, whole.seconds)
                 row(ms(whole.seconds), mb(whole.megabytes), times(whole.seconds, tenth.seconds), *peer)
 

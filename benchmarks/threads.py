@@ -45,10 +45,10 @@ def threads(suite: Suite) -> None:
             with case(f"fit {kind}", f"{name}, {share} times its rows") as row:
                 compare(row, fit(kind, name, share))
     for kind, name, rows, radii in (
-        ("random-forest", "medium", 5000, False),
-        ("xgboost", "medium", 20_000, False),
+        ("random-forest", "medium", 30_000, False),
+        ("xgboost", "medium", 100_000, False),
         ("pradaboost", "medium", 500_000, False),
-        ("lightgbm", "small", 500, True),
+        ("lightgbm", "small", 5000, True),
     ):
         with case(f"{'radii of' if radii else 'verify'} {kind}", f"{name}, {suite.sized(rows, 20):,} rows") as row:
             compare(row, prove(kind, name, rows, radii))

@@ -7,7 +7,6 @@ from typing import TypeVar
 from joblib import effective_n_jobs
 
 Result = TypeVar("Result")
-_PIECES_A_THREAD = 32
 
 
 def in_threads(work: Callable[[int, int], Result], n_jobs: int | None) -> list[Result]:
@@ -24,7 +23,9 @@ def in_pieces(work: Callable[[slice], None], n_items: int, n_jobs: int | None, l
     n_threads = 1 if n_jobs in (None, 1) or n_items < 2 * least else effective_n_jobs(n_jobs)
     if n_threads == 1:
         return work(slice(0, n_items))
-    size = max(least, n_items // (_PIECES_A_THREAD * n_threads))
+    pieces, start = [], 0
+    while start < n_items:  # they shrink, so that few are needed and the threads still finish together
+        pieces.append(slice(start, start := start + max(least, (n_items - start) // (3 * n_threads))))
     with ThreadPoolExecutor(n_threads) as pool:
-        list(pool.map(work, (slice(start, start + size) for start in range(0, n_items, size))))
+        list(pool.map(work, pieces))
     return None

@@ -1,5 +1,7 @@
 """The `robust-boost` command. Each module here parses, calls and prints, and imports heavy things only when run."""
 
+import atexit
+import gc
 import sys
 from typing import Annotated
 
@@ -51,6 +53,9 @@ def _options(
 def main() -> None:
     """Run the command line. Exit status: 0 success, 1 a job or a check failed, 2 bad input, 130 Ctrl-C."""
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]  # a pipe's default may lack • and ○
+    # Searching the imported libraries for garbage, as they load and at exit, would slow every short command.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="robust-boost")
     except (InputError, OSError) as error:

@@ -14,7 +14,7 @@ from robustcli.verification.relaxation import make_relaxation
 from robustcli.verification.screen import screen
 from robustcli.verification.search import search
 
-_LEAST_VISITS = 20_000  # to trees, in a thread's piece of the cheap passes: handing over fewer costs more than it saves
+_LEAST_VISITS = 5000  # to trees, in a thread's piece of the cheap passes: handing over fewer costs more than it saves
 
 
 class Boxes:

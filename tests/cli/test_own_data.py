@@ -3,6 +3,8 @@
 import io
 import json
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -214,3 +216,19 @@ def test_threat_options_say_that_they_replace_the_stored_threat(cli):
     assert "replace" not in cli("verify m.json t.csv").said
     assert "replace the model's stored threat" in cli("verify m.json t.csv --epsilon b=1").said
     assert "Add --epsilon" in cli("verify m.json t.csv --bounds 0:").said
+
+
+def test_the_number_of_jobs_changes_no_output(cli, payments):
+    outputs = []
+    for jobs in (1, 3):
+        lines = f"{FIT} {THREAT}", "predict model.json pay.csv", "verify model.json pay.csv --out verdicts.csv"
+        ran = [cli(f"{line} --jobs {jobs}") for line in lines]
+        assert [each.status for each in ran] == [0, 0, 0]
+        outputs.append([*(each.out for each in ran), *(Path(n).read_text() for n in ("model.json", "verdicts.csv"))])
+    assert outputs[0] == outputs[1]
+
+
+def test_a_saved_model_is_verified_without_importing_scikit_learn(cli, payments):
+    cli(f"{FIT} {THREAT}")
+    code = "import sys; sys.modules['sklearn'] = None; from robustcli.cli import main; main()"
+    assert subprocess.run([sys.executable, "-c", code, "verify", "model.json", "pay.csv"]).returncode == 0

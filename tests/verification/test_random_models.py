@@ -92,6 +92,13 @@ def test_verdicts_equal_enumeration_and_attacks_are_real(seed):
     assert not (verdicts == OPEN).any()
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_rows_are_predicted_alike_in_every_block(seed):
+    model, X, _, _ = random_case(seed)
+    X = as_table(np.random.default_rng(seed).permuted(np.tile(X, (50, 1)), axis=0))
+    assert_array_equal(evaluate(model, X)[1], plain_predict(model, X))
+
+
 def test_a_rows_verdict_does_not_depend_on_the_other_rows():
     n_open = 0
     for seed in range(40):

@@ -73,6 +73,26 @@ def test_verdicts_equal_enumeration_and_attacks_obey_the_threat(seed):
         assert plain_predict(trees, one_less[None]) == y[row]
 
 
+@pytest.mark.parametrize("seed", range(15))
+def test_threads_change_no_verdict_attack_or_radius(seed, monkeypatch):
+    monkeypatch.setattr("robustcli.verification.boxes._LEAST_VISITS", 1)
+    trees, X, y, _ = random_case(seed)
+    threat = random_threat(np.random.default_rng(seed), len(trees.base))
+    for budget in (3000, 10**9):
+        one, three = (verify(as_model(trees), X, y, threat, budget=budget, n_jobs=n_jobs) for n_jobs in (None, 3))
+        for name in ("robust", "undecided", "adversarial", "predicted"):
+            assert_array_equal(getattr(one, name), getattr(three, name))
+    for mine, theirs in zip(one.radii, three.radii, strict=True):
+        assert_array_equal(mine, theirs)
+
+
+@pytest.mark.parametrize("n_jobs", [0, 1.5, "2"])
+def test_a_bad_number_of_threads_is_refused(n_jobs):
+    trees, X, y, threat = random_case(0)
+    with pytest.raises(InputError, match="n_jobs"):
+        verify(as_model(trees), X, y, threat, n_jobs=n_jobs)
+
+
 @pytest.mark.parametrize("seed", range(25))
 def test_the_smallest_radius_is_the_distance_to_the_nearest_error(seed):
     trees, X, y, _ = random_case(seed)
