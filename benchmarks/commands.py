@@ -15,16 +15,21 @@ def _header(caption: str) -> None:
     print_header("Command", "Seconds", "CPU seconds", "Peak MB", caption=f"{caption} Memory is the largest process's.")
 
 
+def _run(suite: Suite, folder: str, line: str, **variables: str) -> list[float]:
+    """Return the wall seconds, the CPU seconds and the peak megabytes."""
+    command = [sys.executable, Path(__file__).with_name("stopwatch.py"), sys.executable, "-m", "robustcli"]
+    variables |= {"ROBUST_BOOST_DATA": str(suite.data_dir)} if suite.data_dir else {}
+    done = subprocess.run(
+        [*command, *line.split()], cwd=folder, env=os.environ | variables, capture_output=True, text=True
+    )
+    if done.returncode:
+        raise RuntimeError(done.stderr.strip()[-300:])
+    return list(map(float, done.stdout.split()))
+
+
 def _time(suite: Suite, folder: str, line: str, note: str = "", **variables: str) -> None:
     with case(f"`{line}`{note}") as row:
-        command = [sys.executable, Path(__file__).with_name("stopwatch.py"), sys.executable, "-m", "robustcli"]
-        store = {"ROBUST_BOOST_DATA": str(suite.data_dir)} if suite.data_dir else {}
-        done = subprocess.run(
-            [*command, *line.split()], cwd=folder, env=os.environ | store | variables, capture_output=True, text=True
-        )
-        if done.returncode:
-            raise RuntimeError(done.stderr.strip()[-300:])
-        wall, cpu, megabytes = map(float, done.stdout.split())
+        wall, cpu, megabytes = _run(suite, folder, line, **variables)
         row(figure(wall), figure(cpu), mb(megabytes))
 
 
@@ -50,7 +55,7 @@ def commands(suite: Suite) -> None:
             ]
         write_table(suite, "tall", Path(folder, "tenth.csv"), 0.1)
         suite.model("xgboost", "tall").save_model(Path(folder, "xgboost.json"))
-        task = "cifar10:0v5" if suite.full else "mnist2v6"
+        task = "spam" if not suite.data_dir else "cifar10:0v5" if suite.full else "mnist2v6"
         lines += [
             "verify tall.json tenth.csv --out radii.csv",
             "verify xgboost.json tenth.csv --target label --classes class0,class1 --epsilon 0.02",
@@ -59,8 +64,11 @@ def commands(suite: Suite) -> None:
             "table trees",
             "report trees",
         ]
+        _run(suite, folder, "fit tenth.csv --target label --epsilon 0.02 --out tenth.json")  # compiles
         for line in lines:
             _time(suite, folder, line)
+        if not suite.data_dir:  # or the images would be fetched
+            return
         small = (
             "--set network=small-cnn --set epochs=1 --set train_images=500 --set test_images=100 --set attacks=[fgsm]"
         )

@@ -12,10 +12,6 @@ MOST_CELLS_FOR_PRB = 20_000  # the peer's time grows with the square of the rows
 
 
 def time_fit(kind: str, data: Data, **parameters) -> Timing:
-    few = slice(None, None, max(len(data.y) // 40, 1))
-    build(kind, data.epsilon).set_params(**parameters).fit(
-        data.X[few, :10], data.y[few]
-    )  # compile, or load from the cache
     return measure(build(kind, data.epsilon).set_params(**parameters).fit, data.X, data.y)
 
 
@@ -59,16 +55,12 @@ def methods(suite: Suite) -> None:
         "Method", *names, f"Predict {len(data.y_test):,} rows, ms", "One row", caption="On 20 continuous columns."
     )
     for kind in (name for name, method in METHODS.items() if method.kind == "trees"):
-        with case(METHODS[kind].title) as row:
-            small = time_fit(kind, tenth)
-            if kind == "roct" and not suite.full:  # its solver would use up its whole budget
-                fits, model = (ms(small.seconds), "–", "–", mb(small.megabytes)), small.result
-            else:
-                large = time_fit(kind, data)
-                growth, model = times(large.seconds, small.seconds), large.result
-                fits = ms(small.seconds), ms(large.seconds), growth, mb(large.megabytes)
+        brief = {"solver_budget": 2} if kind == "roct" and not suite.full else {}  # its default takes minutes
+        with case(METHODS[kind].title + ", `solver_budget=2`" * bool(brief)) as row:
+            small, large = (time_fit(kind, rows, **brief) for rows in (tenth, data))
+            fits = ms(small.seconds), ms(large.seconds), times(large.seconds, small.seconds), mb(large.megabytes)
+            model = large.result
             nodes = f"{len(model.ensemble_.nodes):,}" if hasattr(model, "ensemble_") else "–"
-            model.predict(data.X_test[:1])
             row(*fits, nodes, *(ms(measure(model.predict, X).seconds) for X in (data.X_test, data.X_test[:1])))
 
 

@@ -24,8 +24,6 @@ def time_fit(job: str, arrays: dict) -> dict:
         "groot-forest": GrootRandomForestClassifier(100, n_jobs=1, **shared).fit,
         "prb-tree": lambda X, y: fit_provably_robust_boosting(X, y, n_trees=1, epsilon=epsilon, max_depth=4, **sizes),
     }[job]
-    step = max(len(X) // 60, 1)
-    fit(X[::step], y[::step])  # compile
     return {"seconds": measure(fit, X, y).seconds}
 
 

@@ -50,7 +50,7 @@ def verdicts(suite: Suite) -> None:
         with case(kind, name) as row:
             model, data = suite.model(kind, name), suite.data(name)
             _, _, X, y, epsilon = data
-            tenth = [measure(verify, model, X[::10], y[::10], epsilon, patience=wait) for wait in (0, 0.1)][-1]
+            tenth = measure(verify, model, X[::10], y[::10], epsilon)
             ours, bare = (measure(verify, form, X, y, epsilon) for form in (model, to_model(model)))
             peer = _ask_veritas(suite, "verdict", model, data)
             found, answers = ours.result, np.array(peer.get("answers", [""] * len(y)))

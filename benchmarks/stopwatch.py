@@ -27,16 +27,27 @@ class Timing(NamedTuple):
 
 
 def measure(call, *arguments, clock=process_time, patience=PATIENCE, **keywords) -> Timing:
-    """Time a call with libraries held to one thread: the median of the runs that start in time, at most 25."""
-    times: list[float] = []
+    """Time a call with libraries held to one thread: the median of the runs that start in time, at most 25.
+
+    A run that compiles or loads a kernel does not count, unless the next does too.
+    """
+    from numba.core.event import install_recorder
+
+    def run() -> float:
+        nonlocal result
+        start = clock()
+        result = call(*arguments, **keywords)
+        return clock() - start
+
     with _thread_pools(len(sys.modules)).limit(limits=1):
-        before = _reset_peak()
-        while not times or (sum(times) < patience and len(times) < 25):
-            start = clock()
-            result = call(*arguments, **keywords)
-            times.append(clock() - start)
-            if len(times) == 1:
-                added = _peak() - before
+        for _ in range(2):
+            result, before = None, _reset_peak()
+            with install_recorder("numba:compiler_lock") as compiling:
+                times, added = [run()], _peak() - before
+            if not compiling.buffer:
+                break
+        while sum(times) < patience and len(times) < 25:
+            times.append(run())
     return Timing(median(times), added, result)
 
 

@@ -21,7 +21,6 @@ def threads(suite: Suite) -> None:
 
     def fit(kind: str, name: str, share: float):
         X, y, _, _, epsilon = suite.data(name, share)
-        build(kind, epsilon).set_params(n_jobs=2).fit(*suite.data("small")[:2])  # compile
 
         def work(n_jobs: int) -> tuple:
             trees = build(kind, epsilon).set_params(n_jobs=n_jobs).fit(X, y).ensemble_
@@ -31,7 +30,6 @@ def threads(suite: Suite) -> None:
 
     def prove(kind: str, name: str, rows: int, radii: bool):
         model, (_, _, X, y, epsilon) = suite.model(kind, name), suite.data(name, test_rows=rows)
-        verify(model, X[:20], y[:20], epsilon)  # compile
 
         def work(n_jobs: int) -> tuple:
             result = verify(model, X, y, epsilon, n_jobs=n_jobs)
