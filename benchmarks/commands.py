@@ -57,14 +57,14 @@ def commands(suite: Suite) -> None:
         suite.model("xgboost", "tall").save_model(Path(folder, "xgboost.json"))
         task = "spam" if not suite.data_dir else "cifar10:0v5" if suite.full else "mnist2v6"
         lines += [
-            "verify tall.json tenth.csv --out radii.csv",
+            "verify small.json small.csv --out radii.csv",
             "verify xgboost.json tenth.csv --target label --classes class0,class1 --epsilon 0.02",
             "show small.json",
             f"run quickstart --dataset {task} --method fprdt --method pradaboost --repeats 1 --jobs 1 --out trees",
             "table trees",
             "report trees",
         ]
-        _run(suite, folder, "fit tenth.csv --target label --epsilon 0.02 --out tenth.json")  # compiles
+        _run(suite, folder, "fit small.csv --target label --epsilon 0.02 --out small.json")  # compiles
         for line in lines:
             _time(suite, folder, line)
         if not suite.data_dir:  # or the images would be fetched

@@ -21,7 +21,7 @@ VERDICTS = [
 MORE_VERDICTS = [(kind, task) for task in ("wine", "F-mnist3v4") for kind in ("random-forest", "xgboost", "lightgbm")]
 RADII = [
     *(("groot-forest", "breast"), ("random-forest", "breast"), ("pradaboost", "spam")),
-    *(("xgboost", "spam"), ("lightgbm", "small"), ("xgboost", "few-valued")),
+    *(("boxboost", "small"), ("xgboost", "spam"), ("lightgbm", "small"), ("xgboost", "few-valued")),
 ]
 
 

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.utils import get_tags
-from threadpoolctl import threadpool_limits
 
 from robustcli.errors import InputError
 from robustcli.model import coding
@@ -71,11 +70,10 @@ class Training:
         known = {"columns": self.columns, "categories": self.categories, "threat": self.threat, "ranges": self.ranges}
         return replace(model, classes=self.classes, **known)  # type: ignore[arg-type]
 
-    def fit_ordinary(self, class_weight: ClassWeight, threshold: float | None, seed: int, threads: int | None) -> Model:
+    def fit_ordinary(self, class_weight: ClassWeight, threshold: float | None, seed: int) -> Model:
         """Gradient boosting that knows of no attacker."""
         from sklearn.ensemble import HistGradientBoostingClassifier
 
         early_stopping = len(self.X) > 10_000 and np.bincount(self.labels).min() >= 100  # it holds rows out by class
         booster = HistGradientBoostingClassifier(early_stopping=early_stopping, random_state=seed)
-        with threadpool_limits(threads):
-            return self.fit(booster, class_weight, threshold)
+        return self.fit(booster, class_weight, threshold)

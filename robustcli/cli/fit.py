@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 DEFAULT_METHOD = "boxboost"
 _HOLD_OUT = "Held-out rows"
 _ORDINARY_BUDGET = 10**6  # it is only there to compare with
+_CELLS_FOR_OPENMP = 10**7  # on fewer its threads save little, and waiting for a busy core makes it many times slower
 
 
 def _hold_out(metavar: str, text: str) -> Any:
@@ -79,6 +80,8 @@ def fit(
 
     from dataclasses import replace
 
+    from threadpoolctl import threadpool_limits
+
     from robustcli.audit.doubts import repeats
     from robustcli.audit.fitting import Training
     from robustcli.audit.markers import with_markers
@@ -120,8 +123,9 @@ def fit(
     audited = with_markers(model, markers, X, training.threat)
     result = verify_table(audited, X, labels, training.threat, budget, jobs or -1)
     save_model(model, out)
-    booster = with_markers(training.fit_ordinary(weights, threshold, seed, jobs), markers, X, training.threat)
-    ordinary = verify_table(booster, X, labels, training.threat, _ORDINARY_BUDGET, jobs or -1)
+    with threadpool_limits(jobs if training.X.size >= _CELLS_FOR_OPENMP else 1, "openmp"):
+        booster = with_markers(training.fit_ordinary(weights, threshold, seed), markers, X, training.threat)
+        ordinary = verify_table(booster, X, labels, training.threat, _ORDINARY_BUDGET, jobs or -1)
     _report(result, ordinary, training, how, as_json)
     stderr.print(*repeats(training.X, X), f"The model is saved as {out}.", sep="\n")
 
