@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 DEFAULT_METHOD = "boxboost"
 _HOLD_OUT = "Held-out rows"
 _ORDINARY_BUDGET = 10**6  # it is only there to compare with
+_CELLS_FOR_OPENMP = 10**7  # on fewer its threads save little, and waiting for a busy core makes it many times slower
 
 
 def _hold_out(metavar: str, text: str) -> Any:
@@ -43,6 +44,7 @@ def fit(
     ] = None,
     seed: Annotated[int, typer.Option(metavar="N", min=0, max=2**32 - 1, help="Of the hold-out and the model.")] = 0,
     budget: shared.Budget = DEFAULT_BUDGET,
+    jobs: shared.Jobs = None,
     as_json: shared.AsJson = False,
     epsilon: shared.Epsilons = None,
     bounds: shared.Bounds = None,
@@ -78,6 +80,8 @@ def fit(
 
     from dataclasses import replace
 
+    from threadpoolctl import threadpool_limits
+
     from robustcli.audit.doubts import repeats
     from robustcli.audit.fitting import Training
     from robustcli.audit.markers import with_markers
@@ -105,6 +109,8 @@ def fit(
         weights = training.class_weights(shared.pairs("--class-weight", class_weight))
 
     stderr.print(f"Fitting {chosen.title} to {len(training.X):,} rows of {len(training.columns):,} columns.")
+    if "n_jobs" in chosen.parameter_names:
+        parameters.setdefault("n_jobs", jobs or -1)
     estimator = chosen.build(parameters, epsilon=training.threat, random_state=seed)
     model = training.fit(estimator, weights, threshold)
     model = replace(model, target=table.find(target), origin=chosen.title, missing_markers=tuple(missing or ()))
@@ -114,10 +120,13 @@ def fit(
         X, labels = model.encode(features.frame.iloc[test]), read_labels(model, y[test], len(test))
     markers = table.missing_numbers
     del table, features
-    result = verify_table(with_markers(model, markers, X, training.threat), X, labels, training.threat, budget)
+    audited = with_markers(model, markers, X, training.threat)
+    result = verify_table(audited, X, labels, training.threat, budget, jobs or -1)
     save_model(model, out)
-    ordinary = with_markers(training.fit_ordinary(weights, threshold, seed), markers, X, training.threat)
-    _report(result, verify_table(ordinary, X, labels, training.threat, _ORDINARY_BUDGET), training, how, as_json)
+    with threadpool_limits(jobs if training.X.size >= _CELLS_FOR_OPENMP else 1, "openmp"):
+        booster = with_markers(training.fit_ordinary(weights, threshold, seed), markers, X, training.threat)
+        ordinary = verify_table(booster, X, labels, training.threat, _ORDINARY_BUDGET, jobs or -1)
+    _report(result, ordinary, training, how, as_json)
     stderr.print(*repeats(training.X, X), f"The model is saved as {out}.", sep="\n")
 
 

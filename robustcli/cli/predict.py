@@ -18,6 +18,7 @@ def predict(
     threshold: shared.Threshold = None,
     classes: shared.Classes = None,
     budget: shared.Budget = DEFAULT_BUDGET,
+    jobs: shared.Jobs = None,
     epsilon: shared.Epsilons = None,
     bounds: shared.Bounds = None,
     whole: shared.Whole = None,
@@ -52,7 +53,8 @@ def predict(
     if stated or model.threat:
         # A row's class is not known here, so any row may be the attacker's.
         moves = shared.threat_in_force(model, stated)._replace(movers=np.ones(len(model.classes), np.bool_))
-        stable = verify_table(with_markers(model, table.missing_numbers, X, moves), X, predicted, moves, budget).robust
+        audited = with_markers(model, table.missing_numbers, X, moves)
+        stable = verify_table(audited, X, predicted, moves, budget, jobs or -1).robust
         columns.append(("stable", stable))
         notes += [*describe_threat(moves, model), f"{stable.sum():,} of {len(X):,} predictions are proved stable."]
         notes += doubts(model, X, moves)
