@@ -59,7 +59,7 @@ class Training:
             raise InputError(f"{type(estimator).__name__} takes no class weights. Use fprdt, pradaboost or boxboost.")
         if len(self.classes) > 2 and not get_tags(estimator).classifier_tags.multi_class:
             raise InputError(
-                f"This method takes two classes, and there are {len(self.classes)}. Use --method fprdt or pradaboost."
+                f"This method takes two classes, and there are {len(self.classes)}. Use boxboost, fprdt or pradaboost."
             )
         for name, value in (("class_weight", class_weight), ("threshold", threshold)):
             if name in parameters:

@@ -111,6 +111,8 @@ def fit(
     stderr.print(f"Fitting {chosen.title} to {len(training.X):,} rows of {len(training.columns):,} columns.")
     if "n_jobs" in chosen.parameter_names:
         parameters.setdefault("n_jobs", jobs or -1)
+    if "verbose" in chosen.parameter_names:
+        parameters.setdefault("verbose", stderr.is_terminal)
     estimator = chosen.build(parameters, epsilon=training.threat, random_state=seed)
     model = training.fit(estimator, weights, threshold)
     model = replace(model, target=table.find(target), origin=chosen.title, missing_markers=tuple(missing or ()))

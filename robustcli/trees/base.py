@@ -65,6 +65,19 @@ def whole_weights(copies: Ints, shares: Floats) -> Ints:
     return copies * np.maximum(np.ldexp(shares, 60 - exponent).astype(np.int64), 1)
 
 
+def _needs_no_converting(X: Any, y: Any) -> bool:
+    """scikit-learn takes longer to find that out than a small tree takes to grow."""
+    arrays = type(X) is type(y) is np.ndarray
+    return (
+        arrays
+        and X.dtype == np.float64
+        and y.dtype.kind in "biu"
+        and X.ndim == 2
+        and X.size > 0
+        and y.shape == (len(X),)
+    )
+
+
 class TreeClassifier(ClassifierMixin, BaseEstimator):
     """A robust classifier whose fitted trees are `ensemble_`."""
 
@@ -162,7 +175,9 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):
         if self.categories_:
             coded = coding.encode(X, X.shape[1], None, self.categories_, allows_missing=True)
             X = type(X)(coded, columns=X.columns, copy=False)
-        table, targets = validate_data(self, X, y, dtype=np.float64, ensure_all_finite=False)
+        table, targets = validate_data(
+            self, X, y, skip_check_array=_needs_no_converting(X, y), dtype=np.float64, ensure_all_finite=False
+        )
         with np.errstate(over="ignore", invalid="ignore"):
             has_missing = not np.isfinite(table.sum())  # one pass clears most tables
         if has_missing:
