@@ -10,7 +10,7 @@ from pathlib import Path
 from time import process_time
 
 import numpy as np
-from harness import first_fold, print_header, print_row
+from harness import print_header, print_row
 from sklearn import datasets
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import StratifiedKFold
@@ -18,6 +18,7 @@ from sklearn.preprocessing import minmax_scale
 
 from robustcli import BoxBoostClassifier, PRAdaBoostClassifier, verify
 from robustcli.data.catalogue import find_source, find_task
+from robustcli.data.folds import first_fold
 from robustcli.data.store import Store
 from robustcli.data.tasks import load_task
 from robustcli.trees.boxboost.boosting import Recipe

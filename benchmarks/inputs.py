@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from harness import first_fold
 
+from robustcli.data.folds import first_fold
 from robustcli.runner.methods import METHODS
 
 

@@ -92,6 +92,7 @@ def as_json(result: Verification) -> dict[str, Any]:
         "recall": {str(label): value for label, value in result.recall.items()},
         "robust_recall": {str(label): value for label, value in result.robust_recall.items()},
         "threshold": result.model.threshold,
+        "positive": str(result.model.classes[1]) if result.model.threshold else None,
         "frozen": frozen_columns(result.threat, result.model),
         "attacked_columns": attacked_columns(result),
     }

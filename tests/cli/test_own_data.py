@@ -92,7 +92,7 @@ def test_a_threshold_is_about_the_rare_word_and_is_stored(cli, payments):
     usual = as_json(cli(f"{FIT} {THREAT} --json"))
     assert "fraud is predicted from a probability of 0.02" in cli(f"{FIT} {THREAT} --threshold 0.02").out
     low = as_json(cli("verify model.json pay.csv --json"))
-    assert low["threshold"] == 0.02
+    assert (low["threshold"], low["positive"]) == (0.02, "fraud")
     assert low["robust_recall"]["fraud"] > usual["robust_recall"]["fraud"] + 0.1
 
 

@@ -46,6 +46,7 @@ def test_every_field_changes_the_key():
     job = jobs_of("decision-tree")[0]
     others = [{**v, "max_depth": 1} if isinstance(v, dict) else (v or 1) * 2 for v in job.model_dump().values()]
     fields = [name for name in Job.model_fields if name != "table"]  # its fingerprint stands for it
+    others[fields.index("ceiling")] = True
     keys = {job.model_copy(update={name: other}).key for name, other in zip(fields, others, strict=True)}
     assert len(keys - {job.key}) == len(fields)
 
