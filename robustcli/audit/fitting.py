@@ -12,6 +12,7 @@ from sklearn.utils import get_tags
 from robustcli.errors import InputError
 from robustcli.model import coding
 from robustcli.model.arrays import Floats, Ints
+from robustcli.model.ensemble import Ensemble
 from robustcli.model.importers import to_model
 from robustcli.model.model import Model
 from robustcli.model.threat import Threat, check_limits, ranges_of
@@ -31,6 +32,17 @@ def _numbered(y: np.ndarray, positive: str | None) -> tuple[Ints, np.ndarray]:
     if positive is not None:
         swap = find_name("class", positive, classes.tolist()) == classes[0]
     return (1 - labels, classes[::-1].copy()) if swap else (labels, classes)
+
+
+def _on_categories(trees: Ensemble, categories: Mapping[int, tuple[Any, ...]]) -> Ensemble:
+    """Turn thresholds on codes into sets of them, so that the verifier lets the attacker pick any."""
+    nodes = trees.nodes.copy()
+    at = np.flatnonzero(np.isin(nodes["feature"], list(categories)))
+    splits, codes = nodes[at], np.arange(max(map(len, categories.values())))
+    # An unseen code, -1, was left of every threshold, and a set sends it right. So the sides change places.
+    nodes["left"][at], nodes["right"][at] = splits["right"], splits["left"]
+    nodes["missing_left"][at], nodes["category_set"][at] = ~splits["missing_left"], np.arange(len(at))
+    return trees._replace(nodes=nodes, category_sets=codes > splits["threshold"][:, None])
 
 
 class Training:
@@ -67,6 +79,8 @@ class Training:
         X = self._frame if ours and self.categories else self.X
         with warnings.catch_warnings(action="ignore", category=ConstantModelWarning):  # the summary says so
             model = to_model(estimator.fit(X, self.labels), threshold)
+        if not ours and self.categories:
+            model = replace(model, trees=_on_categories(model.trees, self.categories))
         known = {"columns": self.columns, "categories": self.categories, "threat": self.threat, "ranges": self.ranges}
         return replace(model, classes=self.classes, **known)  # type: ignore[arg-type]
 

@@ -36,7 +36,9 @@ def export_rules(model: Any) -> str:
         start = ", ".join(f"{label} {base:.4g}" for label, base in zip(model.classes, trees.base, strict=True))
         verdict = "The highest score wins."
         if model.threshold:
-            verdict = f"{model.classes[1]} wins if its score leads by {round(trees.cutoff * trees.divisor, 12):z.4g} or more."
+            verdict = (
+                f"{model.classes[1]} wins if its score leads by {round(trees.cutoff * trees.divisor, 12):z.4g} or more."
+            )
         lines = [f"Scores start at {start}, and every rule that holds adds to them. {verdict}", *lines]
     if any("*" in line for line in lines):
         lines.append("* An empty cell passes this condition too.")

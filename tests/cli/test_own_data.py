@@ -110,6 +110,17 @@ def test_at_radius_zero_robust_accuracy_is_accuracy(cli, payments, how):
     assert found["robust_accuracy"] == found["accuracy"] > 0.8
 
 
+@pytest.mark.parametrize("method", ["fprdt", "random-forest"])
+def test_an_attacker_of_any_category_may_also_fill_an_empty_cell(cli, payments, method):
+    payments["country"] = payments["country"].mask(payments["country"] == "XX")
+    payments.to_csv("pay.csv", index=False)
+    cli(f"{FIT} --epsilon 0 --method {method}")
+    model = load_model("model.json")
+    tries = [model.predict(payments.assign(country=choice)) for choice in (payments["country"], "DE", "NA", "new")]
+    found = as_json(cli("verify model.json pay.csv --epsilon country=any --json"))
+    assert found["robust_accuracy"] == np.all(tries == payments["label"].to_numpy(), axis=0).mean() < found["accuracy"]
+
+
 def test_a_radius_that_leaves_only_a_constant_says_so(cli, payments):
     assert "The model is a constant" in cli(f"{FIT} --epsilon 100% --drop country --drop age").out
     with pytest.warns(ConstantModelWarning):
