@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from robustcli.errors import printable
-from robustcli.model.ensemble import LEAF, NUMERIC, winner
+from robustcli.model.ensemble import LEAF, NUMERIC, goes_left, winner
 from robustcli.model.importers import to_model
 from robustcli.model.model import Model
 
@@ -66,11 +66,8 @@ def _narrowed(model: Model, allowed: _Range, node: Any, left: bool) -> _Range:
     if known is None and node["category_set"] == NUMERIC:
         low, high = (-np.inf, node["threshold"]) if left else (node["threshold"], np.inf)
         return allowed._replace(low=max(allowed.low, low), high=min(allowed.high, high))
-    codes = np.r_[np.arange(sets.shape[1] if known is None else len(known)), -1]
-    on_left = codes <= node["threshold"]
-    if node["category_set"] != NUMERIC:
-        on_left = np.isin(codes, np.flatnonzero(sets[node["category_set"]]))
-    passing = frozenset(codes[on_left == left].tolist())
+    codes = range(-1, sets.shape[1] if known is None else len(known))
+    passing = frozenset(code for code in codes if goes_left(node, code, sets) == left)
     return allowed._replace(codes=passing if allowed.codes is None else allowed.codes & passing)
 
 

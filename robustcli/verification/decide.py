@@ -12,7 +12,7 @@ from robustcli.model.threat import Threat
 from robustcli.verification.boxes import Boxes
 from robustcli.verification.duel import BROKEN, OPEN, ROBUST
 
-UNSEEN = -1  # the code of any category that the model does not know
+_UNSEEN_CODE = -1  # of any category that the model does not know
 _COST_OF_A_CHOICE = 200_000  # of a row's budget
 _LARGEST = np.finfo(np.float64).max
 _CELLS_AT_A_TIME = 2**22
@@ -126,7 +126,7 @@ class _Branching:
     def _distinct_codes(self, feature: int, threat: Threat) -> list[int]:
         """One code for each way that the trees can route a category, a known one if possible."""
         nodes, sets = self._model.nodes[self._model.nodes["feature"] == feature], self._model.category_sets
-        codes = np.r_[np.arange(min(sets.shape[1], threat.ceiling[feature]) + 1, dtype=int), UNSEEN]
+        codes = np.r_[np.arange(min(sets.shape[1], threat.ceiling[feature]) + 1, dtype=int), _UNSEEN_CODE]
         padded = np.pad(sets[nodes["category_set"]], ((0, 0), (0, 1)))
         left = np.where(
             (nodes["category_set"] == NUMERIC)[:, None], codes <= nodes["threshold"][:, None], padded[:, codes]
