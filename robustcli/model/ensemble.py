@@ -10,6 +10,8 @@ from robustcli.model.arrays import Flags, Floats, Ints, Records
 
 LEAF = -1
 NUMERIC = -1
+_FEW_SPLITS = 63
+_MANY_ROWS = 48  # fewer do not repay listing the splits
 
 # A value goes left when it is <= `threshold`, or, where `category_set` is not NUMERIC, when it is in that row of
 # `Ensemble.category_sets`. Children come after their parent.
@@ -103,21 +105,24 @@ def _find_leaves(model: Ensemble, root: int, X: Floats, leaves: Ints, moving: In
 
 
 @inner
+def _plus(model: Ensemble, total: float, value: float) -> float:
+    return np.float64(np.float32(total + value)) if model.float32_sums else total + value
+
+
+@inner
 def score_rows(model: Ensemble, X: Floats, scores: Floats, scratch: Ints) -> None:
-    """Write each row's score per class into `scores`. `scratch` is uint32, (2, n_rows or more)."""
-    leaves, moving = scratch[0], scratch[1]
-    for row in range(len(X)):
-        for label in range(len(model.base)):
-            scores[row, label] = model.base[label]
+    """Write one row's score per class into `scores`."""
+    for label in range(len(model.base)):
+        scores[0, label] = model.base[label]
     for root in model.roots:
-        _find_leaves(model, root, X, leaves, moving)
+        at = root
+        while model.nodes[at]["feature"] != LEAF:
+            node = model.nodes[at]
+            at = node["left"] if goes_left(node, X[0, node["feature"]], model.category_sets) else node["right"]
         for label in range(len(model.base)):
-            for row in range(len(X)):
-                total = scores[row, label] + model.values[leaves[row], label]
-                scores[row, label] = np.float64(np.float32(total)) if model.float32_sums else total
-    for row in range(len(X)):
-        for label in range(len(model.base)):
-            scores[row, label] /= model.divisor
+            scores[0, label] = _plus(model, scores[0, label], model.values[at, label])
+    for label in range(len(model.base)):
+        scores[0, label] /= model.divisor
 
 
 @inner
@@ -131,15 +136,107 @@ def winner(model: Ensemble, scores: Floats) -> int:
     return best
 
 
+@inner
+def _list_splits(model: Ensemble, root: int, queue: Ints, scoring: Flags) -> int:
+    """Write a small tree's splits into `queue`, parents first, and return their number; -1 for any other tree.
+
+    `scoring` starts as False, and comes to flag the classes to which the tree may add.
+    """
+    queue[0], n_splits, n_listed = root, 0, 1
+    for turn in range(len(queue)):
+        if turn == n_listed:
+            return n_splits
+        at = queue[turn]
+        node = model.nodes[at]
+        if node["feature"] == LEAF:
+            for label in range(len(scoring)):
+                scoring[label] |= model.values[at, label] != 0
+        elif node["category_set"] != NUMERIC or n_listed + 2 >= len(queue):
+            break
+        else:
+            queue[n_splits], queue[n_listed], queue[n_listed + 1] = at, node["left"], node["right"]
+            n_splits, n_listed = n_splits + 1, n_listed + 2
+    for label in range(len(scoring)):
+        scoring[label] = True
+    return -1
+
+
+@inner
+def _sweep(model: Ensemble, root: int, splits: Ints, columns: Floats, leaves: Ints) -> None:
+    """Show every row to every split. That is more work than a walk, but is done on vectors of rows."""
+    for row in range(len(leaves)):
+        leaves[row] = root
+    for at in splits:
+        node = model.nodes[at]
+        values, threshold, left, right = columns[node["feature"]], node["threshold"], node["left"], node["right"]
+        if node["missing_left"]:
+            for row in range(len(leaves)):
+                child = right if values[row] > threshold else left
+                leaves[row] = child if leaves[row] == at else leaves[row]
+        else:
+            for row in range(len(leaves)):
+                child = left if values[row] <= threshold else right
+                leaves[row] = child if leaves[row] == at else leaves[row]
+
+
+class _Plan(NamedTuple):
+    """How each tree is taken: a small one by `_sweep`, any other by `_find_leaves`."""
+
+    splits: Ints  # (n_trees, room)
+    n_splits: Ints  # (n_trees,): -1 if the tree is walked
+    scoring: Flags  # (n_trees, n_classes): may it add to the class?
+    swept: Flags  # (n_features,): does a small tree read it?
+
+
+@inner
+def _make_plan(model: Ensemble, plan: _Plan) -> None:
+    for tree in range(len(model.roots)):
+        plan.n_splits[tree] = _list_splits(model, model.roots[tree], plan.splits[tree], plan.scoring[tree])
+        for turn in range(plan.n_splits[tree]):
+            plan.swept[model.nodes[plan.splits[tree, turn]]["feature"]] = True
+
+
+@inner
+def _add_up(model: Ensemble, plan: _Plan, X: Floats, columns: Floats, totals: Floats, scratch: Ints) -> None:
+    """Write the sums of a block of rows into `totals`, (n_classes, n_rows or more)."""
+    leaves = scratch[0][: len(X)]
+    for feature in range(len(plan.swept)):
+        for row in range(len(X) * plan.swept[feature]):
+            columns[feature, row] = X[row, feature]
+    for label in range(len(totals)):
+        for row in range(len(X)):
+            totals[label, row] = model.base[label]
+    for tree in range(len(model.roots)):
+        if plan.n_splits[tree] < 0:
+            _find_leaves(model, model.roots[tree], X, leaves, scratch[1])
+        else:
+            _sweep(model, model.roots[tree], plan.splits[tree][: plan.n_splits[tree]], columns, leaves)
+        for label in range(len(totals)):
+            if plan.scoring[tree, label] or tree == 0:  # even adding 0 may round the base score
+                for row in range(len(X)):
+                    totals[label, row] = _plus(model, totals[label, row], model.values[leaves[row], label])
+
+
 @kernel
 def evaluate(model: Ensemble, X: Floats) -> tuple[Floats, Ints]:
     """Return the scores (n_rows, n_classes) and the index of each row's class."""
-    scores = np.empty((len(X), len(model.base)))
-    labels = np.empty(len(X), np.int64)
-    block = max(32, min(2**16 // X.shape[1], 512))  # rows that stay in the cache while every tree visits them
+    (n_rows, n_features), n_trees, n_classes = X.shape, len(model.roots), len(model.base)
+    scores, labels = np.empty((n_rows, n_classes)), np.empty(n_rows, np.int64)
+    plan = _Plan(
+        np.empty((n_trees, 2 * _FEW_SPLITS + 2 if n_rows >= _MANY_ROWS else 1), np.uint32),
+        np.empty(n_trees, np.int64),
+        np.zeros((n_trees, n_classes), np.bool_),
+        np.zeros(n_features, np.bool_),
+    )
+    _make_plan(model, plan)
+    # Rows that stay in the cache while every tree visits them.
+    block = max(1, min(n_rows, 512, max(1, 2**10 // n_features) * 64))
+    columns, totals = np.empty((n_features, block)), np.empty((n_classes, block))
     scratch = np.empty((2, block), np.uint32)
-    for start in range(0, len(X), block):
-        score_rows(model, X[start : start + block], scores[start : start + block], scratch)
-    for row in range(len(X)):
-        labels[row] = winner(model, scores[row])
+    for start in range(0, n_rows, block):
+        _add_up(model, plan, X[start : start + block], columns, totals, scratch)
+        for row in range(start, min(start + block, n_rows)):
+            for label in range(n_classes):
+                scores[row, label] = totals[label, row - start] / model.divisor
+            labels[row] = winner(model, scores[row])
     return scores, labels
