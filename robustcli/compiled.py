@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numpy as np
-from numba import njit
+from llvmlite import ir
+from numba import njit, void
 from numba.extending import intrinsic, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -41,6 +42,25 @@ def inner(function: Function) -> Function:
     return cast(Function, register_jitable(_nrt=False, error_model="numpy")(function))
 
 
+def inlined(function: Function) -> Function:
+    """As `inner`, for a function whose tuples of arrays take longer to pass than it takes to run."""
+    return cast(Function, register_jitable(_nrt=False, forceinline=True, error_model="numpy")(function))
+
+
 def instruction(generator: Callable[..., Any]) -> Callable[..., None]:
     """Let kernels call code that `generator` writes in LLVM. They pass all its arguments but the first."""
     return cast(Callable[..., None], intrinsic(generator))
+
+
+@instruction
+def prefetch(typing: Any, table: Any, place: Any) -> Any:
+    """Ask for a cell that is needed soon, by its flat index. One past the end does no harm."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = builder.gep(context.make_array(table)(context, builder, arguments[0]).data, [arguments[1]])
+        address, whole = builder.bitcast(address, ir.IntType(8).as_pointer()), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, whole, whole, whole])
+        call = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        builder.call(call, [address, whole(0), whole(3), whole(1)])  # to read, into every cache, as data
+
+    return void(table, place), generate

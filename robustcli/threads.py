@@ -9,9 +9,14 @@ from joblib import effective_n_jobs
 Result = TypeVar("Result")
 
 
+def count_threads(n_jobs: int | None) -> int:
+    """`n_jobs` counts as in scikit-learn: None is one, -1 all cores."""
+    return 1 if n_jobs in (None, 1) else effective_n_jobs(n_jobs)
+
+
 def in_threads(work: Callable[[int, int], Result], n_jobs: int | None) -> list[Result]:
-    """Call `work(k, n)` in the k-th of n threads. `n_jobs` counts as in scikit-learn: None is one, -1 all cores."""
-    n_threads = 1 if n_jobs in (None, 1) else effective_n_jobs(n_jobs)
+    """Call `work(k, n)` in the k-th of n threads."""
+    n_threads = count_threads(n_jobs)
     if n_threads == 1:
         return [work(0, 1)]
     with ThreadPoolExecutor(n_threads) as pool:
@@ -20,7 +25,7 @@ def in_threads(work: Callable[[int, int], Result], n_jobs: int | None) -> list[R
 
 def in_pieces(work: Callable[[slice], None], n_items: int, n_jobs: int | None, least: int = 1) -> None:
     """Call `work` on slices of at least `least` items. Items differ in cost, so a free thread takes the next slice."""
-    n_threads = 1 if n_jobs in (None, 1) or n_items < 2 * least else effective_n_jobs(n_jobs)
+    n_threads = 1 if n_items < 2 * least else count_threads(n_jobs)
     if n_threads == 1:
         return work(slice(0, n_items))
     pieces, start = [], 0

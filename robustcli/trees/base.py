@@ -22,6 +22,7 @@ from robustcli.model.link import SHARES, Link
 from robustcli.model.model import Model
 from robustcli.model.threat import Epsilon, Threat, check_limits, column_names, make_threat, ranges_of
 from robustcli.names import find_name
+from robustcli.threads import in_threads
 from robustcli.trees.encoding import encode
 
 RandomState = int | np.random.RandomState | None
@@ -76,6 +77,16 @@ def _needs_no_converting(X: Any, y: Any) -> bool:
         and X.size > 0
         and y.shape == (len(X),)
     )
+
+
+def _surely_finite(table: Floats, n_jobs: int | None) -> bool:
+    """One sum clears most tables."""
+
+    def is_finite(thread: int, n_threads: int) -> bool:
+        with np.errstate(over="ignore", invalid="ignore"):
+            return np.isfinite(table[len(table) * thread // n_threads : len(table) * (thread + 1) // n_threads].sum())
+
+    return all(in_threads(is_finite, n_jobs if table.size > 2**21 else None))
 
 
 class TreeClassifier(ClassifierMixin, BaseEstimator):
@@ -178,8 +189,7 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):
         table, targets = validate_data(
             self, X, y, skip_check_array=_needs_no_converting(X, y), dtype=np.float64, ensure_all_finite=False
         )
-        with np.errstate(over="ignore", invalid="ignore"):
-            has_missing = not np.isfinite(table.sum())  # one pass clears most tables
+        has_missing = not _surely_finite(table, getattr(self, "n_jobs", None))
         if has_missing:
             assert_all_finite(table, allow_nan=True, input_name="X")
         if targets.dtype.kind not in "biu":

@@ -5,21 +5,20 @@ buckets of about equal size. Its histograms then only bound a split's worth, and
 """
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import void
 
-from robustcli.compiled import as_int, inner, instruction, kernel
+from robustcli.compiled import as_int, inner, kernel, prefetch
 from robustcli.model.arrays import Floats, Ints
 from robustcli.threads import in_threads
 
 LANES = 8  # features stored side by side: one cache line of X, and enough independent additions to fill the CPU
 MAX_BUCKETS = 256
 _HASH_BITS = 12
-_AHEAD = 16  # rows
+_AHEAD = 32  # rows
 _ROWS_PER_BUCKET = 16
+_CELLS_FOR_THREADS = 2**17
 
 
 class Buckets(NamedTuple):
@@ -38,11 +37,12 @@ class Buckets(NamedTuple):
 def make_buckets(X: Floats, n_jobs: int | None = None) -> Buckets:
     """Bucket a finite table from `as_table`."""
     n_rows, n_features = X.shape
+    n_jobs = n_jobs if X.size > _CELLS_FOR_THREADS else None
     width = min(n_rows, MAX_BUCKETS)
     codes = np.zeros((-(-n_features // LANES), n_rows, LANES), np.uint8)
     seen = np.full((n_features, width), np.inf)
     sizes = np.zeros(n_features, np.int64)
-    in_threads(partial(_number_distinct, X, X.view(np.uint64), codes, seen, sizes), n_jobs)
+    in_threads(partial(_number_distinct, X, X.view(np.uint64), codes, seen, seen.view(np.uint64), sizes), n_jobs)
     many_valued = np.flatnonzero(sizes > width)
     buckets = Buckets(
         X,
@@ -56,11 +56,12 @@ def make_buckets(X: Floats, n_jobs: int | None = None) -> Buckets:
     )
     if len(many_valued) < n_features:
         in_threads(partial(_renumber_by_value, buckets, seen, seen.argsort(axis=1)), n_jobs)
-    step = max(LANES, 2**18 // n_rows)  # bounds the copies that sorting needs
+    step = max(1, 2**16 // n_rows)  # keeps the copies that sorting needs in the cache
 
     def sort(thread: int, n_threads: int) -> None:
-        for first in range(thread * step, len(many_valued), n_threads * step):
-            features = many_valued[first : first + step]
+        start, stop = (len(many_valued) * share // n_threads for share in (thread, thread + 1))
+        for first in range(start, stop, step):
+            features = many_valued[first : min(first + step, stop)]
             columns = np.ascontiguousarray(X.T[features])
             _cut_evenly(buckets, features, first, columns, columns.argsort(axis=1))
 
@@ -70,7 +71,7 @@ def make_buckets(X: Floats, n_jobs: int | None = None) -> Buckets:
 
 @kernel
 def _number_distinct(
-    X: Floats, bits: Ints, codes: Ints, seen: Floats, sizes: Ints, thread: int, n_threads: int
+    X: Floats, bits: Ints, codes: Ints, seen: Floats, seen_bits: Ints, sizes: Ints, thread: int, n_threads: int
 ) -> None:
     """Number each feature's values as they come, and count them in `sizes`, up to one more than fits."""
     table = np.empty((LANES, 2**_HASH_BITS), np.uint8)
@@ -79,11 +80,16 @@ def _number_distinct(
         lanes = min(LANES, X.shape[1] - first)
         table[:] = 0
         overflowed = 0
-        for row in range(len(X)):
-            _prefetch(X, min(row + _AHEAD, len(X) - 1) * X.shape[1] + first + lanes - 1)
-            for lane in range(lanes):
-                feature = np.uint64(first + lane)
-                slot = (bits[row, feature] * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(64 - _HASH_BITS)
+        known, numbered = seen_bits[first:], codes[group]
+        for row in range(np.uint64(len(X))):
+            prefetch(X, (as_int(row) + _AHEAD) * X.shape[1] + first + lanes - 1)  # wide rows lie far apart
+            cells, unknown = bits[row][first:], np.uint64(lanes < LANES)
+            if not unknown:  # nearly every row has only values that sit in their first slots
+                for lane in range(LANES):
+                    numbered[row, lane] = code = table[lane, _slot(cells[lane])]
+                    unknown |= known[lane, code] ^ cells[lane]
+            for lane in range(lanes if unknown else 0):
+                feature, slot = np.uint64(first + lane), _slot(cells[lane])
                 code = table[lane, slot]
                 if seen[feature, code] != X[row, feature] and sizes[feature] <= seen.shape[1]:
                     code = np.uint8(_look_up(table[lane], as_int(slot), seen[feature], sizes[feature], X[row, feature]))
@@ -92,23 +98,14 @@ def _number_distinct(
                         sizes[feature] += 1
                     elif code == sizes[feature]:
                         sizes[feature] += 1
-                codes[group, row, lane] = code
+                numbered[row, lane] = code
             if overflowed == lanes:
                 break
 
 
-@instruction
-def _prefetch(typing: Any, table: Any, place: Any) -> Any:
-    """Ask for a cell that is needed soon. A wide table's rows lie too far apart for the CPU to foresee that."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = builder.gep(context.make_array(table)(context, builder, arguments[0]).data, [arguments[1]])
-        address, whole = builder.bitcast(address, ir.IntType(8).as_pointer()), ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [address.type, whole, whole, whole])
-        call = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
-        builder.call(call, [address, whole(0), whole(3), whole(1)])  # to read, into every cache, as data
-
-    return void(table, place), generate
+@inner
+def _slot(bits: np.uint64) -> np.uint64:
+    return (bits * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(64 - _HASH_BITS)
 
 
 @inner
@@ -129,8 +126,8 @@ def _look_up(table: Ints, slot: int, seen: Floats, size: int, value: float) -> i
 
 @kernel
 def _renumber_by_value(buckets: Buckets, seen: Floats, by_value: Ints, thread: int, n_threads: int) -> None:
-    rank = np.zeros((LANES, MAX_BUCKETS), np.uint8)
     for group in range(thread, len(buckets.codes), n_threads):
+        rank = np.zeros((LANES, MAX_BUCKETS), np.uint8)  # lanes past the last feature must stay in bucket 0
         for feature in range(group * LANES, min((group + 1) * LANES, len(seen))):
             for bucket in range(seen.shape[1]):
                 code = by_value[feature, bucket]
@@ -147,19 +144,25 @@ def _cut_evenly(buckets: Buckets, features: Ints, first: int, columns: Floats, b
     n_rows = columns.shape[1]
     # A bucket closes only once it holds this many rows, so their number cannot pass the limit.
     share = max(_ROWS_PER_BUCKET, -(-n_rows // MAX_BUCKETS))
+    codes = np.empty(n_rows, np.uint8)  # scattering into one compact column misses the cache less
     for index in range(len(features)):
-        feature, starts = features[index], buckets.starts[first + index]
-        bucket = -1
-        for position in range(n_rows):
-            row = by_value[index, position]
-            value = columns[index, row]
-            if bucket < 0 or (position - starts[bucket] >= share and value != buckets.largest[feature, bucket]):
-                bucket += 1
-                starts[bucket] = position
-                buckets.smallest[feature, bucket] = value
-            buckets.largest[feature, bucket] = value
-            buckets.codes[feature // LANES, row, feature % LANES] = bucket
-            buckets.order[first + index, position] = row
-        starts[bucket + 1] = n_rows
-        buckets.sizes[feature] = bucket + 1
-        buckets.sorted_as[feature] = first + index
+        feature, starts, column, rows = features[index], buckets.starts[first + index], columns[index], by_value[index]
+        bucket = start = 0
+        while start < n_rows:
+            stop = min(start + share, n_rows)
+            while stop < n_rows and column[rows[stop]] == column[rows[stop - 1]]:
+                stop += 1
+            starts[bucket] = start
+            buckets.smallest[feature, bucket], buckets.largest[feature, bucket] = (
+                column[rows[start]],
+                column[rows[stop - 1]],
+            )
+            for row in rows[start:stop]:
+                codes[np.uint64(row)] = bucket
+            bucket, start = bucket + 1, stop
+        for row in range(n_rows):
+            buckets.order[first + index, row], buckets.codes[feature // LANES, row, feature % LANES] = (
+                rows[row],
+                codes[row],
+            )
+        starts[bucket], buckets.sizes[feature], buckets.sorted_as[feature] = n_rows, bucket, first + index

@@ -33,7 +33,7 @@ class FPRDTClassifier(TreeClassifier):
     threshold : float or None
         The probability of the second of two classes from which it is predicted. Training weighs errors to match.
     n_jobs : int or None
-        Threads that sort the table; -1 is all cores. The tree is the same.
+        Threads; -1 is all cores. A small table uses one. The model is the same.
     random_state : int, RandomState or None
         Decides between equally good features.
 

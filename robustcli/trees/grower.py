@@ -8,11 +8,13 @@ from robustcli.compiled import as_int, inner, kernel
 from robustcli.model.arrays import Flags, Floats, Ints, Records
 from robustcli.model.ensemble import NODE, Ensemble, single_tree
 from robustcli.model.threat import Threat
+from robustcli.threads import count_threads
 from robustcli.trees.buckets import LANES, MAX_BUCKETS, Buckets, make_buckets
 from robustcli.trees.edges import Edges, find_edges
-from robustcli.trees.histograms import ENTRY, NO_SLOT, UNKNOWN, Histograms, claim, make_histograms, put, toggle
-from robustcli.trees.search import NO_SPLIT, SPLIT, Leaf, find_split
+from robustcli.trees.histograms import NO_SLOT, UNKNOWN, Histograms, claim, make_histograms, put, toggle
+from robustcli.trees.search import NO_SPLIT, Leaf, assist, find_split, make_leaves
 from robustcli.trees.support import doubled, mix, set_leaf, set_split
+from robustcli.trees.team import Team, assemble
 
 # What growth knows of each node. `pool[start:stop]` are the rows that can reach it.
 _STATE = np.dtype(
@@ -31,6 +33,7 @@ _STATE = np.dtype(
 )
 _END = -1
 _LEFT, _RIGHT, _BY_VALUE = 1, 2, 4
+_CELLS_A_THREAD = 2**18
 _SLOT_ROWS = 96  # below this, counting afresh in the first-level cache beats keeping histograms
 
 
@@ -51,15 +54,11 @@ class Grown(NamedTuple):
     attackable: Flags  # (n_rows,), rows of no weight included
 
 
-class _Rows(NamedTuple):
-    labels: Ints
-    weights: Ints
-    copies: Ints  # how many rows each stands for in the size limits
-    wrong: Ints  # E: how many leaves of another label the row can reach
-    tags: Ints  # random numbers, whose sum identifies a set of rows
-    live: Records  # room for a leaf's live rows
-    sides: Ints  # room for the children that each of a leaf's rows can reach
-    bucket_sides: Ints
+class _Sides(NamedTuple):
+    """Room for the children that each of a leaf's rows can reach, and each bucket's."""
+
+    by_row: Ints
+    by_bucket: Ints
 
 
 class Grower:
@@ -70,18 +69,22 @@ class Grower:
     ) -> None:
         self._buckets = make_buckets(X, n_jobs)
         self._edges = find_edges(self._buckets, threat)
-        self._histograms = make_histograms(self._buckets, n_classes)
+        n_parts = min(count_threads(n_jobs), len(self._buckets.codes), 1 + X.size // _CELLS_A_THREAD)
+        self._histograms = make_histograms(self._buckets, n_classes, n_parts)
+        self._leaves = make_leaves(len(X), X.shape[1], n_classes, n_parts)
         self._labels = labels.astype(np.uint32)
         self._votes = np.eye(n_classes)
         self._limits = limits
 
     def grow(self, weights: Ints, copies: Ints, root_label: int, seed: int) -> Grown:
         """Grow a tree. `weights` are int64 that sum to under 2**62, and are 0 exactly where `copies` are."""
-        nodes, states, wrong = _grow(
-            self._buckets, self._edges, self._histograms, self._limits, self._labels, weights, copies, root_label, seed
-        )
+        table, leaves = (self._buckets, self._edges, self._histograms), self._leaves
+        with assemble(len(leaves), lambda team, part: assist(*table, team, leaves[part])) as team:
+            nodes, states = _grow(
+                *table, team, leaves[0], self._limits, self._labels, weights, copies, root_label, seed
+            )
         tree = single_tree(nodes.copy(), self._votes[states["label"]])
-        return Grown(tree, states["loss"][::2] / weights.sum(), wrong > 0)
+        return Grown(tree, states["loss"][::2] / weights.sum(), leaves[0].rows["wrong"] > 0)
 
 
 @kernel
@@ -89,43 +92,25 @@ def _grow(
     buckets: Buckets,
     edges: Edges,
     histograms: Histograms,
+    team: Team,
+    leaf: Leaf,
     limits: Limits,
     labels: Ints,
     weights: Ints,
     copies: Ints,
     root_label: int,
     seed: int,
-) -> tuple[Records, Records, Ints]:
-    n_rows, n_features = buckets.X.shape
-    rows = _Rows(
-        labels,
-        weights,
-        copies,
-        np.empty(n_rows, np.int64),
-        np.empty(n_rows, np.uint64),
-        np.empty(n_rows, ENTRY),
-        np.empty(n_rows, np.uint8),
-        np.empty(MAX_BUCKETS, np.uint8),
-    )
-    leaf = Leaf(
-        labels,
-        weights,
-        np.zeros(n_rows, np.int64),
-        np.zeros(1, np.int64),
-        np.empty(histograms.counts.shape[1], np.int64),
-        np.empty(n_features),
-        np.empty(n_features),
-        np.empty(MAX_BUCKETS + 1, np.int64),
-        np.empty((2, n_rows)),
-        np.empty((2, n_rows), np.int64),
-        np.empty(1, SPLIT),
-    )
+) -> tuple[Records, Records]:
+    n_rows = len(labels)
+    room = _Sides(np.empty(n_rows, np.uint8), np.empty(MAX_BUCKETS, np.uint8))
     nodes, states, pool = np.empty(255, NODE), np.empty(255, _STATE), np.empty(4 * n_rows, np.uint32)
     holders = np.zeros((len(histograms.logged), 2), np.int64)  # per slot: its node, and its rows (0 once done with)
     loss = 0
     for row in range(n_rows):
-        pool[row], rows.tags[row], rows.wrong[row] = row, mix(row), labels[row] != root_label
-        loss += weights[row] * rows.wrong[row]
+        own, pool[row] = leaf.rows[row], row
+        own["weight"], own["copies"], own["label"] = weights[row], copies[row], labels[row]
+        own["tag"], own["wrong"] = mix(row), labels[row] != root_label
+        loss += own["weight"] * own["wrong"]
     _make_leaf(nodes, states, as_int(0), as_int(_END), root_label, as_int(0), n_rows, loss)
 
     n_nodes, pooled = 1, n_rows
@@ -138,9 +123,9 @@ def _grow(
             nodes, states = doubled(nodes), doubled(states)
         if len(pool) < pooled + n_rows:
             pool = doubled(pool)
-        split = _search(buckets, edges, histograms, holders, limits, rows, leaf, nodes, states, pool, at, seed)
-        if split and _mark_sides(buckets, edges, rows, leaf, pool[states[at]["start"] : states[at]["stop"]], limits):
-            pooled = _split(histograms, holders, rows, leaf, nodes, states, pool, at, n_nodes, pooled)
+        split = _search(buckets, edges, histograms, team, holders, limits, leaf, nodes, states, pool, at, seed)
+        if split and _mark_sides(buckets, edges, room, leaf, pool[states[at]["start"] : states[at]["stop"]], limits):
+            pooled = _split(histograms, holders, room, leaf, nodes, states, pool, at, n_nodes, pooled)
             first, last, n_nodes, queued, fruitless = n_nodes, n_nodes + 1, n_nodes + 2, queued + 1, 0
             states[first]["next"] = last
         else:
@@ -155,7 +140,7 @@ def _grow(
             states[tail]["next"], states[last]["next"], tail = first, _END, last
         else:
             states[last]["next"], head, tail = head, first, last
-    return nodes[:n_nodes], states[:n_nodes], rows.wrong
+    return nodes[:n_nodes], states[:n_nodes]
 
 
 @inner
@@ -174,9 +159,9 @@ def _search(
     buckets: Buckets,
     edges: Edges,
     histograms: Histograms,
+    team: Team,
     holders: Ints,
     limits: Limits,
-    rows: _Rows,
     leaf: Leaf,
     nodes: Records,
     states: Records,
@@ -189,25 +174,24 @@ def _search(
     if state["depth"] >= limits.max_depth:
         return False
     label, slot = state["label"], state["slot"]
-    leaf.visit[0] += 1
-    visit, n_live, copies, checksum, revived = leaf.visit[0], 0, 0, np.uint64(0), False
+    n_live, copies, checksum, revived = 0, 0, np.uint64(0), False
     for row in pool[state["start"] : state["stop"]]:
+        own = leaf.rows[row]
         # A row is live if no other leaf has already lost it.
-        alive = (rows.wrong[row] == (rows.labels[row] != label)) & (rows.weights[row] > 0)
-        put(rows.live, n_live, row, rows.labels[row], rows.weights[row])
+        alive = (own["wrong"] == (own["label"] != label)) & (own["weight"] > 0)
+        put(leaf.live, n_live, row, own["label"], own["weight"])
         n_live += alive
-        leaf.live_in[row] = visit * alive
-        copies += rows.copies[row] * alive
-        checksum += rows.tags[row] * np.uint64(alive)
+        copies += own["copies"] * alive
+        checksum += own["tag"] * np.uint64(alive)
         if slot != NO_SLOT and histograms.holds[slot, row] != alive:
-            toggle(histograms, slot, row, rows.labels[row], rows.weights[row])
+            toggle(histograms, slot, row, own["label"], own["weight"])
             revived |= alive
     if revived:
         histograms.ceiling[slot] = UNKNOWN
     if copies < limits.min_samples_split or checksum == state["searched"]:
         return False
     state["searched"] = checksum
-    live = rows.live[:n_live]
+    live = leaf.live[:n_live]
     leaf.totals[:] = 0
     at_stake = 0
     for entry in live:
@@ -227,7 +211,9 @@ def _search(
         # only a poor way of relabelling the root.
         for total in leaf.totals:
             to_beat = max(to_beat, total)
-    find_split(buckets, edges, histograms, slot, leaf, live, to_beat, as_int(mix(seed + (at << 32)) >> np.uint64(2)))
+    find_split(
+        buckets, edges, histograms, team, leaf, slot, n_live, to_beat, as_int(mix(seed + (at << 32)) >> np.uint64(2))
+    )
     return leaf.best[0]["feature"] != NO_SPLIT
 
 
@@ -268,25 +254,25 @@ def _sides(value: float, down: float, up: float, threshold: float) -> int:
 
 
 @inner
-def _mark_sides(buckets: Buckets, edges: Edges, rows: _Rows, leaf: Leaf, reach: Ints, limits: Limits) -> bool:
+def _mark_sides(buckets: Buckets, edges: Edges, room: _Sides, leaf: Leaf, reach: Ints, limits: Limits) -> bool:
     """Note the children that each row in `reach` can reach, and tell whether both are large enough."""
     feature, threshold = leaf.best[0]["feature"], leaf.best[0]["threshold"]
     down, up = edges.down[feature], edges.up[feature]
     for bucket in range(buckets.sizes[feature]):
         sides = _sides(buckets.smallest[feature, bucket], down, up, threshold)
         agree = sides == _sides(buckets.largest[feature, bucket], down, up, threshold)
-        rows.bucket_sides[bucket] = sides if agree else _BY_VALUE
+        room.by_bucket[bucket] = sides if agree else _BY_VALUE
     codes, lane = buckets.codes[feature // LANES], np.uint64(feature % LANES)
     n_left, n_right, some_still = 0, 0, len(edges.separable) > 1
     for position in range(len(reach)):
         row = reach[position]
-        sides = as_int(rows.bucket_sides[codes[row, lane]])
+        sides = as_int(room.by_bucket[codes[row, lane]])
         if sides == _BY_VALUE or some_still:
-            moves = edges.moves[rows.labels[row]]
+            moves = edges.moves[leaf.rows[row]["label"]]
             sides = _sides(buckets.X[row, feature], down * moves, up * moves, threshold)
-        rows.sides[position] = sides
-        n_left += rows.copies[row] * (sides & _LEFT != 0)
-        n_right += rows.copies[row] * (sides & _RIGHT != 0)
+        room.by_row[position] = sides
+        n_left += leaf.rows[row]["copies"] * (sides & _LEFT != 0)
+        n_right += leaf.rows[row]["copies"] * (sides & _RIGHT != 0)
     leaf.best[0]["left_larger"] = n_left >= n_right
     return min(n_left, n_right) >= limits.min_samples_leaf
 
@@ -295,7 +281,7 @@ def _mark_sides(buckets: Buckets, edges: Edges, rows: _Rows, leaf: Leaf, reach: 
 def _split(
     histograms: Histograms,
     holders: Ints,
-    rows: _Rows,
+    room: _Sides,
     leaf: Leaf,
     nodes: Records,
     states: Records,
@@ -319,7 +305,7 @@ def _split(
     start, label, slot, loss = state["start"], state["label"], state["slot"], states[left - 1]["loss"]
     large_stop, small_stop = start, pooled
     for position in range(state["stop"] - start):
-        row, sides = pool[np.uint64(start + position)], rows.sides[position]
+        row, sides = pool[np.uint64(start + position)], room.by_row[position]
         in_large, in_small = sides & large_side != 0, sides & small_side != 0
         pool[np.uint64(large_stop)] = row
         large_stop += in_large
@@ -327,12 +313,12 @@ def _split(
             continue
         pool[np.uint64(small_stop)] = row
         small_stop += in_small
-        own, before = rows.labels[row], rows.wrong[row]
+        own, before, weight = leaf.rows[row]["label"], leaf.rows[row]["wrong"], leaf.rows[row]["weight"]
         after = before - (own != label) + (in_large and own != large_label) + (in_small and own != small_label)
-        rows.wrong[row] = after
-        loss += rows.weights[row] * (as_int(after > 0) - as_int(before > 0))
+        leaf.rows[row]["wrong"] = after
+        loss += weight * (as_int(after > 0) - as_int(before > 0))
         if not in_large and slot != NO_SLOT and histograms.holds[slot, row]:
-            toggle(histograms, slot, row, own, rows.weights[row])
+            toggle(histograms, slot, row, own, weight)
 
     _make_leaf(nodes, states, large, at, large_label, start, large_stop, loss)
     _make_leaf(nodes, states, small, at, small_label, pooled, small_stop, loss)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robustcli.compiled import inner
+from robustcli.compiled import as_int, inner, prefetch
 from robustcli.model.arrays import Flags, Ints, Records
 from robustcli.trees.buckets import LANES, Buckets
 
@@ -17,14 +17,15 @@ ENTRY = np.dtype([("row", np.uint32), ("label", np.uint32), ("weight", np.int64)
 NO_SLOT = -1
 UNKNOWN = np.iinfo(np.int64).max
 _STALE = -1
+_FEW = 4096
 _MAX_SLOTS = 8
 _SLOT_MEMORY = 2**27  # bytes; fewer slots are kept on very wide or tall tables
 
 
 class Histograms(NamedTuple):
-    """The last row of `ceiling` and `counts` serves leaves without a slot; that of `counts` is one group at a time."""
+    """Leaves without a slot use the last row of `ceiling`, and one of the last of `counts` for a group at a time."""
 
-    counts: Ints  # (n_slots * n_groups + 1, n_classes, LANES, width)
+    counts: Ints  # (n_slots * n_groups + n_parts, n_classes, LANES, width)
     ceiling: Ints  # (n_slots + 1, n_features): no split that keeps rows on both sides keeps more weight than this
     holds: Flags  # (n_slots, n_rows): is the row counted, once the log is applied?
     log: Records  # (n_slots, n_rows) of ENTRY; a row that leaves has a negative weight
@@ -32,15 +33,15 @@ class Histograms(NamedTuple):
     applied: Ints  # (n_slots, n_groups): how much of the log is in `counts`, or _STALE
 
 
-def make_histograms(buckets: Buckets, n_classes: int) -> Histograms:
-    """Allocate once for all the trees of a training set."""
+def make_histograms(buckets: Buckets, n_classes: int, n_parts: int) -> Histograms:
+    """Allocate once for all the trees of a training set, which `n_parts` threads search."""
     n_groups, n_rows, _ = buckets.codes.shape
-    n_features, width = buckets.smallest.shape
+    n_features, width = len(buckets.sizes), int(buckets.sizes.max())
     shape = (n_classes, LANES, width + 8)  # padded, so that the lanes do not compete for the same cache sets
     slot_bytes = 8 * n_groups * n_classes * LANES * width + ENTRY.itemsize * n_rows
     n_slots = min(_MAX_SLOTS, max(2, _SLOT_MEMORY // slot_bytes))
     return Histograms(
-        counts=np.empty((n_slots * n_groups + 1, *shape), np.int64),
+        counts=np.empty((n_slots * n_groups + n_parts, *shape), np.int64),
         ceiling=np.empty((n_slots + 1, n_features), np.int64),
         holds=np.empty((n_slots, n_rows), np.bool_),
         log=np.empty((n_slots, n_rows), ENTRY),
@@ -86,9 +87,11 @@ def _drop_log(histograms: Histograms, slot: int) -> None:
 
 
 @inner
-def refresh(histograms: Histograms, slot: int, group: int, codes: Ints, live: Records) -> int:
+def refresh(
+    histograms: Histograms, slot: int, group: int, all_codes: Ints, live: Records, part: int, stride: int
+) -> int:
     """Make a group's histograms those of the `live` rows, and return their index in `counts`."""
-    index, pending, afresh = len(histograms.counts) - 1, live, True
+    index, pending, afresh = len(histograms.counts) - 1 - part, live, True
     if slot != NO_SLOT:
         index = slot * histograms.applied.shape[1] + group
         applied, logged = histograms.applied[slot, group], histograms.logged[slot]
@@ -101,8 +104,11 @@ def refresh(histograms: Histograms, slot: int, group: int, codes: Ints, live: Re
             for lane in range(LANES):
                 for bucket in range(counts.shape[2]):
                     counts[label, lane, bucket] = 0
+    codes = all_codes[group]
+    ahead = as_int(stride * codes.size * (len(pending) < _FEW))
     for position in range(len(pending)):
         entry = pending[position]
+        prefetch(codes, ahead + as_int(entry["row"]) * LANES)
         row, label, weight = entry["row"], entry["label"], entry["weight"]
         for lane in range(LANES):
             counts[label, lane, codes[row, lane]] += weight

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils._param_validation import StrOptions
 
-from robustcli.model.arrays import Floats
+from robustcli.model.arrays import Flags, Floats
 from robustcli.model.ensemble import add_trees
 from robustcli.model.threat import Epsilon
 from robustcli.trees.base import COUNT, ClassWeight, RandomState, TrainingSet, TreeClassifier, majority, whole_weights
@@ -58,7 +58,12 @@ def boost(grower: Grower, data: TrainingSet, rounds: int, resample: bool, rng: n
         vote = 0.5 * log((1 - error) / error)
         yield Round(grown, seed, error, vote, shrinkage=2 * sqrt(error * (1 - error)))
         total_vote += vote
-        shares = shares * np.where(grown.attackable, 0.5 / error, 0.5 / (1 - error))  # exp(±α), normalised
+        shares = shares * _pick(grown.attackable, 0.5 / error, 0.5 / (1 - error))  # exp(±α), normalised
+
+
+def _pick(flags: Flags, chosen: float, other: float) -> Floats:
+    """As `np.where`, which mispredicts a branch for every other row."""
+    return np.array([other, chosen]).take(flags.view(np.uint8))
 
 
 class PRAdaBoostClassifier(TreeClassifier):
@@ -137,7 +142,7 @@ class PRAdaBoostClassifier(TreeClassifier):
             member = copy(template)._keep(step.grown)
             member.random_state = step.seed
             self.estimators_.append(member)
-            margins += np.where(step.grown.attackable, -step.vote, step.vote)
+            margins += _pick(step.grown.attackable, -step.vote, step.vote)
             history.append((step.vote, step.error, step.shrinkage, weights @ (margins <= 0) / weights.sum()))
         self.estimator_weights_, self.estimator_errors_, shrinkages, self.training_errors_ = np.array(history).T.copy()
         self.training_bounds_ = np.cumprod(shrinkages)

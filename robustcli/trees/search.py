@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from robustcli.compiled import as_int, inner
+from robustcli.compiled import as_int, inlined, inner, kernel
 from robustcli.model.arrays import Floats, Ints, Records
-from robustcli.trees.buckets import LANES, Buckets
+from robustcli.trees.buckets import LANES, MAX_BUCKETS, Buckets
 from robustcli.trees.edges import Edges, midpoint, pairing
-from robustcli.trees.histograms import NO_SLOT, UNKNOWN, Histograms, refresh
+from robustcli.trees.histograms import ENTRY, NO_SLOT, Histograms, refresh
 from robustcli.trees.support import mix
+from robustcli.trees.team import DISMISSED, Team, call, falls_to_leader, next_step, report
 
 NO_SPLIT = -1
 SPLIT = np.dtype(
@@ -30,22 +31,58 @@ SPLIT = np.dtype(
     ],
     align=True,
 )
+ROW = np.dtype(
+    [
+        ("weight", np.int64),
+        ("tag", np.uint64),  # a random number; their sum identifies a set of rows
+        ("copies", np.int64),  # how many rows it stands for in the size limits
+        ("label", np.uint32),
+        ("wrong", np.int32),  # E: how many leaves of another label the row can reach
+    ],
+    align=True,
+)
+_TASK = np.dtype([(name, np.int64) for name in ("slot", "n_live", "seed", "one_sided", "favourite")], align=True)
+_BOUND, _COMPARE = 0, 1  # the steps that a team shares
+_NO_GROUP = -1
+_APART = 3  # records from one thread's to the next, so that they share no cache line
 
 
 class Leaf(NamedTuple):
-    """The leaf being searched, and room to work in."""
+    """The leaf being searched, and room to work in. Each thread has its own of the fields from `part` on."""
 
-    labels: Ints  # (n_rows,)
-    weights: Ints  # (n_rows,): positive whole numbers
-    live_in: Ints  # (n_rows,): equals `visit[0]` for the live rows
-    visit: Ints  # (1,)
+    rows: Records  # (n_rows,) of ROW
+    live: Records  # (n_rows,) of ENTRY; the task says how many are in use
+    live_as: Ints  # (n_rows,): 1 + a live row's class, and 0 for other rows; kept only if a feature is many-valued
     totals: Ints  # (n_classes,): live weight
     lower: Floats  # (n_features,): thresholds lie strictly between `lower` and `upper`
     upper: Floats
+    task: Records  # (1,) of _TASK
+    offers: Records  # (n_parts, _APART) of SPLIT: what each helper starts a step from, and what it finds
+    part: int
+    counted: Ints  # (2,): the group whose histograms are at hand, and their index in `counts`
     tail: Ints  # (width + 1,): weight from each bucket on
     found_values: Floats  # (2, n_rows): what `_gather` found for the left and the right side
     found_weights: Ints
     best: Records  # (1,) of SPLIT
+
+
+def make_leaves(n_rows: int, n_features: int, n_classes: int, n_parts: int) -> list[Leaf]:
+    """Return each thread's view of the leaf."""
+    rows = np.empty(n_rows, ROW), np.empty(n_rows, ENTRY), np.zeros(n_rows, np.uint16)
+    interval = np.empty(n_features), np.empty(n_features)
+    shared = *rows, np.empty(n_classes, np.int64), *interval, np.empty(1, _TASK), np.empty((n_parts, _APART), SPLIT)
+    return [
+        Leaf(
+            *shared,
+            part,
+            counted=np.empty(16, np.int64)[:2],
+            tail=np.empty(MAX_BUCKETS + 1, np.int64),
+            found_values=np.empty((2, n_rows + 1)),
+            found_weights=np.empty((2, n_rows + 1), np.int64),
+            best=np.empty(_APART, SPLIT)[1:2],
+        )
+        for part in range(n_parts)
+    ]
 
 
 @inner
@@ -53,57 +90,121 @@ def find_split(
     buckets: Buckets,
     edges: Edges,
     histograms: Histograms,
-    slot: int,
+    team: Team,
     leaf: Leaf,
-    live: Records,
+    slot: int,
+    n_live: int,
     to_beat: int,
     seed: int,
 ) -> None:
-    """Write into `leaf.best` the split that keeps most weight, if that is strictly more than `to_beat`."""
-    best = leaf.best[0]
-    best["kept"], best["turn"], best["feature"] = to_beat, np.uint64(0), NO_SPLIT
-    ceiling = histograms.ceiling[slot]
-    if slot == NO_SLOT:
-        ceiling[:] = UNKNOWN
+    """Write into `leaf.best` the split that keeps most weight, if that is strictly more than `to_beat`.
+
+    `_beats` ranks all splits strictly, so the winner does not depend on who tries which, or when.
+    """
+    task, best, live = leaf.task[0], leaf.best[0], leaf.live[:n_live]
     # A split with no row kept on one side keeps at most one whole class. It helps only if the label is not the
     # heaviest class; otherwise features narrower than their boxes have a ceiling of 0, and are never counted.
-    one_sided = 0
+    task["slot"], task["n_live"], task["seed"], task["one_sided"] = slot, n_live, seed, 0
     for total in leaf.totals:
-        one_sided = max(one_sided, total)
+        task["one_sided"] = max(task["one_sided"], total)
+    leaf.counted[0] = _NO_GROUP
+    for entry in live[: n_live * len(buckets.order)]:
+        leaf.live_as[entry["row"]] = entry["label"] + 1
 
-    # Ceilings from an earlier search still hold, since rows have only left. Renew those that could matter.
-    highest, favourite, counted, index = best["kept"], 0, -1, 0
-    for feature in range(len(ceiling)):
-        if not edges.ever_separable[feature]:
-            ceiling[feature] = 0
-        if ceiling[feature] > highest:
-            if counted != feature // LANES:
-                counted = feature // LANES
-                index = refresh(histograms, slot, counted, buckets.codes[counted], live)
-            ceiling[feature] = _ceiling(buckets, edges, histograms.counts[index], feature, leaf, highest)
-            if ceiling[feature] > highest:
-                highest, favourite = ceiling[feature], feature
-
-    for step in range(-1, len(ceiling)):
-        feature, turn = favourite if step < 0 else step, np.uint64(0)
-        reach = max(ceiling[feature], one_sided)
-        if step == favourite or reach < best["kept"]:
-            continue
-        turn = mix(seed + feature)
-        if _beats(best, reach, turn, -np.inf):
-            if counted != feature // LANES:
-                counted = feature // LANES
-                index = refresh(histograms, slot, counted, buckets.codes[counted], live)
-            for left in range(len(leaf.totals)):
-                for right in range(len(leaf.totals)):
-                    if _worth_trying(leaf.totals, left, right, best["kept"]):
-                        _sweep(buckets, edges, histograms.counts[index], leaf, live, feature, turn, left, right)
+    best["kept"], best["turn"], best["edge"], best["feature"] = to_beat, np.uint64(0), -np.inf, NO_SPLIT
+    for step in range(2):
+        if step == _COMPARE:  # the likeliest feature goes first, so that it rules out the others
+            task["favourite"], best["kept"], best["feature"] = max(best["feature"], 0), to_beat, NO_SPLIT
+            if _may_win(histograms, leaf, task["favourite"]):
+                _compare(buckets, edges, histograms, leaf, task["favourite"])
+        for part in range(1, len(leaf.offers)):
+            leaf.offers[part, 0] = best
+        call(team, step)
+        for part in range(len(leaf.offers)):
+            offer = leaf.offers[part, 0]
+            if falls_to_leader(team, part):
+                _do_part(buckets, edges, histograms, leaf, step, part)
+            elif offer["feature"] != NO_SPLIT and _beats(best, offer["kept"], offer["turn"], offer["edge"]):
+                leaf.best[0] = offer
 
     if best["feature"] != NO_SPLIT:
-        group = best["feature"] // LANES
-        if counted != group:
-            index = refresh(histograms, slot, group, buckets.codes[group], live)
-        _centre(buckets, edges, histograms.counts[index], leaf, live)
+        _centre(buckets, edges, histograms.counts[_count(buckets, histograms, leaf, best["feature"])], leaf, live)
+    for entry in live[: n_live * len(buckets.order)]:
+        leaf.live_as[entry["row"]] = 0
+
+
+@kernel
+def assist(buckets: Buckets, edges: Edges, histograms: Histograms, team: Team, leaf: Leaf) -> None:
+    """Help `find_split`, until dismissed."""
+    while True:
+        step = next_step(team, leaf.part)
+        if step == DISMISSED:
+            return
+        leaf.best[0], leaf.counted[0] = leaf.offers[leaf.part, 0], _NO_GROUP
+        _do_part(buckets, edges, histograms, leaf, step, leaf.part)
+        leaf.offers[leaf.part, 0] = leaf.best[0]
+        report(team, leaf.part)
+
+
+@inner
+def _do_part(buckets: Buckets, edges: Edges, histograms: Histograms, leaf: Leaf, step: int, part: int) -> None:
+    """Take a step for one part's groups of features."""
+    n_features, favourite = len(buckets.sizes), leaf.task[0]["favourite"]
+    for first in range(part * LANES, n_features, len(leaf.offers) * LANES):
+        stop = min(first + LANES, n_features)
+        if step == _BOUND:
+            _bound(buckets, edges, histograms, leaf, first, stop)
+            continue
+        for feature in range(first, stop):
+            if feature != favourite and _may_win(histograms, leaf, feature):
+                _compare(buckets, edges, histograms, leaf, feature)
+
+
+@inlined
+def _bound(buckets: Buckets, edges: Edges, histograms: Histograms, leaf: Leaf, first: int, stop: int) -> None:
+    """Renew the ceilings that could matter, and note the highest in `leaf.best`.
+
+    Those from an earlier search still hold, since rows have only left.
+    """
+    slot, highest = leaf.task[0]["slot"], leaf.best[0]
+    ceiling = histograms.ceiling[slot]
+    for feature in range(first, stop):
+        if not edges.ever_separable[feature]:
+            ceiling[feature] = 0
+        elif slot == NO_SLOT or ceiling[feature] > highest["kept"]:
+            counts = histograms.counts[_count(buckets, histograms, leaf, feature)]
+            ceiling[feature] = _ceiling(buckets, edges, counts, feature, leaf, highest["kept"])
+            if ceiling[feature] > highest["kept"]:
+                highest["kept"], highest["feature"] = ceiling[feature], feature
+
+
+@inner
+def _compare(buckets: Buckets, edges: Edges, histograms: Histograms, leaf: Leaf, feature: int) -> None:
+    """Offer `leaf.best` every split on `feature`."""
+    task, counts = leaf.task[0], histograms.counts[_count(buckets, histograms, leaf, feature)]
+    live, turn = leaf.live[: task["n_live"]], mix(task["seed"] + feature)
+    for left in range(len(leaf.totals)):
+        for right in range(len(leaf.totals)):
+            if _worth_trying(leaf.totals, left, right, leaf.best[0]["kept"]):
+                _sweep(buckets, edges, counts, leaf, live, feature, turn, left, right)
+
+
+@inlined
+def _may_win(histograms: Histograms, leaf: Leaf, feature: int) -> bool:
+    task = leaf.task[0]
+    reach = max(histograms.ceiling[task["slot"], feature], task["one_sided"])
+    return reach >= leaf.best[0]["kept"] and _beats(leaf.best[0], reach, mix(task["seed"] + feature), -np.inf)
+
+
+@inlined
+def _count(buckets: Buckets, histograms: Histograms, leaf: Leaf, feature: int) -> int:
+    """Return where in `histograms.counts` the leaf's are, for a feature's group."""
+    task, group = leaf.task[0], feature // LANES
+    if leaf.counted[0] != group:
+        live = leaf.live[: task["n_live"]]
+        leaf.counted[0] = group
+        leaf.counted[1] = refresh(histograms, task["slot"], group, buckets.codes, live, leaf.part, len(leaf.offers))
+    return leaf.counted[1]
 
 
 @inner
@@ -135,7 +236,7 @@ def _sum(weights: Ints, first: int, stop: int) -> int:
     return total
 
 
-@inner
+@inlined
 def _ceiling(buckets: Buckets, edges: Edges, counts: Ints, feature: int, leaf: Leaf, enough: int) -> int:
     """Bound the weight kept by any split on `feature` that keeps some on both sides; loosely if under `enough`."""
     tail, size, ceiling = leaf.tail, buckets.sizes[feature], 0
@@ -171,7 +272,7 @@ def _ceiling(buckets: Buckets, edges: Edges, counts: Ints, feature: int, leaf: L
     return ceiling
 
 
-@inner
+@inlined
 def _sweep(
     buckets: Buckets,
     edges: Edges,
@@ -247,21 +348,22 @@ def _gather(
     """List the live rows of class `label` in buckets `first <= b < stop` by rising value, and return how many."""
     values, weights = leaf.found_values[side], leaf.found_weights[side]
     starts = buckets.starts[buckets.sorted_as[feature]]
-    found = 0
-    if starts[stop] - starts[first] <= 4 * len(live):
-        order = buckets.order[buckets.sorted_as[feature]]
-        for position in range(starts[first], starts[stop]):
-            row = order[position]
-            if leaf.live_in[row] == leaf.visit[0] and leaf.labels[row] == label:
-                values[found], weights[found] = buckets.X[row, feature], leaf.weights[row]
-                found += 1
-        return found
-    for entry in live:
-        bucket = buckets.codes[feature // LANES, entry["row"], feature % LANES]
-        if first <= bucket < stop and entry["label"] == label:
-            values[found], weights[found] = buckets.X[entry["row"], feature], entry["weight"]
-            found += 1
-    gap = found
+    found, in_order = 0, starts[stop] - starts[first] <= 4 * len(live)
+    if in_order:
+        for row in buckets.order[buckets.sorted_as[feature]][starts[first] : starts[stop]]:
+            weights[np.uint64(found)] = row
+            found += leaf.live_as[row] == label + 1
+    else:
+        codes, lane = buckets.codes[feature // LANES], np.uint64(feature % LANES)
+        for entry in live:
+            weights[np.uint64(found)] = entry["row"]
+            found += (np.uint64(codes[entry["row"], lane] - first) < np.uint64(stop - first)) & (
+                entry["label"] == label
+            )
+    for position in range(found):  # with no branch between them, these reads all wait for memory at once
+        row = np.uint64(weights[position])
+        values[position], weights[position] = buckets.X[row, feature], leaf.rows[row]["weight"]
+    gap = 0 if in_order else found
     while gap > 1:  # Shell sort: numba's own sort allocates, and takes over a second to compile
         gap = max(1, gap * 4 // 9)
         for position in range(gap, found):

@@ -14,6 +14,7 @@ from robustcli.trees.base import ConstantModelWarning
 from robustcli.trees.boxboost.grid import make_grid
 from robustcli.trees.boxboost.scores import weigh
 from robustcli.trees.boxboost.search import LEFT, Plan, find_box, make_room
+from robustcli.trees.team import ALONE
 from tests.folds import first_fold
 from tests.oracles import least_margin_by_milp, reachable_leaves, splits_of
 from tests.verification.test_threat_models import THREATS, customers
@@ -77,7 +78,7 @@ def test_a_first_condition_is_the_best_of_all(seed):
         return np.dot(slopes, values) * (values[0] > values[1])
 
     room, box = make_room(grid, rng, seed), np.empty((1, 3), np.int64)
-    size = find_box(grid, Plan(1, 100, 0.0, 1, 1.0, 1e9, 1.0, -1.0), room, 1, pulls, float(pulls.sum()), box, 0)
+    size = find_box(grid, Plan(1, 100, 0.0, 1, 1.0, 1e9, 1.0, -1.0), room, ALONE, 1, pulls, float(pulls.sum()), box, 0)
     best = max(gain(inside(f, k, side)) for f, count in enumerate(grid.counts) for k in range(count) for side in (0, 1))
     constant = (np.where(y == 1, 1, -1) @ by_row) ** 2 / (by_row.sum() / 2 + 1)
     assert size == (best > constant)

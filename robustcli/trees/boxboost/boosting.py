@@ -1,14 +1,22 @@
 """BoxBoost's rounds. In each, every class in turn gets one box."""
 
+from collections.abc import Iterable
+from functools import partial
 from math import ceil
 from typing import NamedTuple
 
 import numpy as np
 
 from robustcli.model.arrays import Floats, Ints
-from robustcli.trees.boxboost.grid import WORD, Grid
-from robustcli.trees.boxboost.scores import newton_values, refit, shift, weigh
-from robustcli.trees.boxboost.search import MAX_CONDITIONS, Plan, find_box, make_room
+from robustcli.threads import count_threads, in_threads
+from robustcli.trees.boxboost.bits import WORD
+from robustcli.trees.boxboost.grid import Grid
+from robustcli.trees.boxboost.scores import newton_values, refit, shift, shift_all, weigh
+from robustcli.trees.boxboost.search import MAX_CONDITIONS, Plan, assist, find_box, make_room
+from robustcli.trees.team import Team, assemble
+
+_CELLS_A_THREAD = 2**16  # of a sample's rows and the features tried on it
+_ROWS_FOR_THREADS = 2**15
 
 
 class Recipe(NamedTuple):
@@ -48,11 +56,17 @@ class Boxes:
 
 
 class Booster:
-    def __init__(self, grid: Grid, recipe: Recipe, rounds: int, rate: float, max_conditions: int, seed: int) -> None:
+    def __init__(
+        self, grid: Grid, recipe: Recipe, rounds: int, rate: float, max_conditions: int, seed: int, n_jobs: int | None
+    ) -> None:
         self._grid, self._recipe, self._rounds, self._rate = grid, recipe, rounds, rate
         self._rng = np.random.default_rng(seed)
-        self._room = make_room(grid, self._rng, int(self._rng.integers(2**32)))
-        n_features, n_padded = min(recipe.n_features, ceil(len(grid.counts) / 2)), len(self._room.failures)
+        n_features = min(recipe.n_features, ceil(len(grid.counts) / 2))
+        n_parts = min(
+            count_threads(n_jobs), 1 + n_features * min(len(grid.labels), int(recipe.n_rows)) // _CELLS_A_THREAD
+        )
+        self._room = make_room(grid, self._rng, int(self._rng.integers(2**32)), n_parts)
+        n_padded, self._n_jobs = len(self._room.failures), n_jobs if len(grid.labels) > _ROWS_FOR_THREADS else None
         sizes = np.bincount(grid.labels, grid.weights, len(grid.still))
         self._restraints = (np.minimum(sizes, sizes.sum() - sizes) / recipe.ample).clip(1e-9, 1).tolist()
         plan = Plan(
@@ -65,11 +79,24 @@ class Booster:
         self._box = np.empty((MAX_CONDITIONS, 3), np.int64)
         self.boxes = [Boxes(rounds, n_padded // WORD) for _ in grid.still]
 
-    def play(self, round_: int) -> None:
+    def run(self, rounds: Iterable[int]) -> None:
+        """Play each round."""
+        room = self._room
+
+        def help_out(team: Team, part: int) -> None:
+            assist(
+                self._grid, room._replace(sums=np.zeros_like(room.sums), inside=np.empty_like(room.inside)), team, part
+            )
+
+        with assemble(len(room.shares), help_out) as team:
+            for round_ in rounds:
+                self._play(round_, team)
+
+    def _play(self, round_: int, team: Team) -> None:
         recipe = self._recipe
         quarters = round(4 * min(1.0, round_ / self._rounds / recipe.warm_up)) if recipe.warm_up else 4
         for label in range(len(self.boxes)):
-            self._add_box(label, quarters)
+            self._add_box(label, quarters, team)
         if recipe.refit_every and (self._rounds - 1 - round_) % recipe.refit_every == 0:
             for label in range(len(self.boxes)):
                 self._refit(label, quarters)
@@ -86,7 +113,7 @@ class Booster:
         scores = scores[:, : len(labels)]
         return (scores * own).sum(axis=0) - np.where(own, -np.inf, scores).max(axis=0)
 
-    def _add_box(self, label: int, quarters: int) -> None:
+    def _add_box(self, label: int, quarters: int, team: Team) -> None:
         grid, recipe, boxes, size = self._grid, self._recipe, self.boxes[label], 0
         if boxes.conditions and self._rng.random() < recipe.revisited:
             parent = int(self._rng.random() * len(boxes.conditions))
@@ -96,10 +123,10 @@ class Booster:
             self._change(label, parent, -recipe.taken_back * boxes.values[parent], 0.0)
         whole = weigh(grid, self._scores, label, quarters, self._pulls)
         size = find_box(
-            grid, self._plans[label], self._room, label, self._pulls[: len(grid.copies)], whole, self._box, size
+            grid, self._plans[label], self._room, team, label, self._pulls[: len(grid.copies)], whole, self._box, size
         )
         members = np.packbits(self._room.failures == 0, bitorder="little").view(np.uint32)
-        inside, outside, overall = newton_values(grid, label, self._pulls, members, self._plans[label].ridge)
+        inside, outside, overall = newton_values(grid, label, self._pulls, whole, members, self._plans[label].ridge)
         if size and inside > outside:
             self._change(
                 label, boxes.index(self._box[:size], members), self._rate * (inside - outside), self._rate * outside
@@ -112,8 +139,8 @@ class Booster:
         ridge, penalty = self._plans[label].ridge, recipe.penalty * self._restraints[label]
         weigh(self._grid, self._scores, label, quarters, self._pulls)
         changes, offset = refit(self._grid, label, self._pulls, boxes.members, boxes.values, ridge, penalty)
-        for at in np.flatnonzero(changes).tolist():
-            self._change(label, at, changes[at], 0.0)
+        boxes.values += changes
+        in_threads(partial(shift_all, self._scores[label], boxes.members, changes), self._n_jobs)
         self._change(label, 0, 0.0, offset)
 
     def _change(self, label: int, at: int, inside: float, everywhere: float) -> None:

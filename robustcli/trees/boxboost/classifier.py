@@ -27,7 +27,7 @@ class BoxBoostClassifier(TreeClassifier):
 
     Parameters
     ----------
-    epsilon, class_weight, threshold, random_state
+    epsilon, class_weight, threshold, n_jobs, random_state
         As for `FPRDTClassifier`.
     n_estimators : int
         The rounds. Each offers every class one box; a fifth or so of those last. 200 is the fast setting.
@@ -70,6 +70,7 @@ class BoxBoostClassifier(TreeClassifier):
         class_weight: ClassWeight = None,
         threshold: float | None = None,
         verbose: bool = False,
+        n_jobs: int | None = None,
         random_state: RandomState = None,
     ) -> None:
         self.epsilon = epsilon
@@ -80,17 +81,17 @@ class BoxBoostClassifier(TreeClassifier):
         self.class_weight = class_weight
         self.threshold = threshold
         self.verbose = verbose
+        self.n_jobs = n_jobs
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Boost. Sample weights that are all whole numbers stand for repeated rows."""
         data = self._training_set(X, y, sample_weight)
         most = self.max_thresholds or (_WIDE_THRESHOLDS if self.n_features_in_ > _WIDE else MAX_THRESHOLDS)
-        grid, layout = make_grid(data, int(most))
+        grid, layout = make_grid(data, int(most), self.n_jobs)
         depth, rounds = int(self.max_depth or MAX_CONDITIONS), int(self.n_estimators)
-        booster = Booster(grid, self._recipe, rounds, float(self.learning_rate), depth, self._seed())
-        for round_ in _with_progress(range(rounds)) if self.verbose else range(rounds):
-            booster.play(round_)
+        booster = Booster(grid, self._recipe, rounds, float(self.learning_rate), depth, self._seed(), self.n_jobs)
+        booster.run(_with_progress(range(rounds)) if self.verbose else range(rounds))
         self.training_margins_ = booster.margins()[layout.places]
         return self._set_tree(_as_trees(booster.boxes, layout))._warn_if_constant()
 

@@ -11,7 +11,6 @@ from robustcli.trees.ranks import Ranks, choose_thresholds, make_ranks
 from robustcli.trees.support import mix
 
 MAX_THRESHOLDS = 127  # so that a span fits a byte
-WORD = 32  # rows to a word of bits
 SURELY, PARTLY = 0, 1
 
 
@@ -40,9 +39,9 @@ class Layout(NamedTuple):
     places: Ints  # each training row's row in the grid
 
 
-def make_grid(data: TrainingSet, most: int) -> tuple[Grid, Layout]:
+def make_grid(data: TrainingSet, most: int, n_jobs: int | None = None) -> tuple[Grid, Layout]:
     """Rows that no candidate tells apart are merged, so neither repeats nor the order of rows changes the model."""
-    table, still = make_ranks(data.X, data.threat), ~data.threat.movers
+    table, still = make_ranks(data.X, data.threat, n_jobs), ~data.threat.movers
     # Each class gets as many thresholds as any other, or a rare one in a tail could fall between two.
     masses = data.copies * (2**48 // np.bincount(data.labels, data.copies).astype(np.int64)[data.labels])
     thresholds, counts = _candidates(table, still, most, masses)

@@ -7,12 +7,15 @@ row's own class, the loss is (1 - p**q) / q: the cross-entropy as q nears 0, and
 
 import numpy as np
 
-from robustcli.compiled import inner, kernel
+from robustcli.compiled import as_int, inner, kernel
 from robustcli.model.arrays import Floats, Ints, Singles
-from robustcli.trees.boxboost.grid import WORD, Grid
+from robustcli.trees.boxboost.bits import WORD, add_by_side, sum_inside
+from robustcli.trees.boxboost.grid import Grid
 
 _F = np.float32  # the loops below are written so that they run on vectors of these
+_Four = tuple[float, float, float, float]
 _REFIT_RATE = 0.5
+_STRETCH = 96  # words whose rows stay in the first-level cache
 
 
 @inner
@@ -47,54 +50,59 @@ def weigh(grid: Grid, scores: Singles, label: int, quarters: int, pulls: Singles
 
 
 @inner
+def _add_by_fours(sums: _Four, values: Singles) -> _Four:
+    a, b, c, d = sums
+    for at in range(np.uint64(0), np.uint64(len(values) // 4)):
+        four = values[as_int(at) * 4 :]
+        a, b, c, d = a + four[0], b + four[1], c + four[2], d + four[3]
+    return a, b, c, d
+
+
+@inner
 def _total(values: Singles) -> float:
-    a = b = c = d = 0.0
-    for at in range(np.uint64(len(values) // 4)):
-        a, b, c, d = a + values[4 * at], b + values[4 * at + 1], c + values[4 * at + 2], d + values[4 * at + 3]
+    a, b, c, d = _add_by_fours((0.0, 0.0, 0.0, 0.0), values)
     for value in values[len(values) // 4 * 4 :]:
         a += value
     return a + b + c + d
 
 
-@inner
-def _bit(word: np.uint32, lane: int) -> bool:
-    return np.uint32(word & np.uint32(np.uint32(1) << np.uint32(lane))) != 0
-
-
 @kernel
 def shift(scores: Singles, members: Ints, inside: float, everywhere: float) -> None:
     """Add to one class's scores. `members` has a bit for each row."""
-    high, low = _F(inside + everywhere), _F(everywhere)
-    for word in range(len(members)):
-        bits, block = members[word], scores[word * WORD :]
-        for lane in range(WORD):
-            block[lane] += high if _bit(bits, lane) else low
-
-
-@inner
-def _sum_inside(values: Singles, members: Ints, lanes: Singles) -> float:
-    for lane in range(WORD):
-        lanes[lane] = 0
-    for word in range(len(members)):
-        bits, block = members[word], values[word * WORD :]
-        for lane in range(WORD):
-            lanes[lane] += block[lane] * _F(_bit(bits, lane))
-    return _total(lanes)
-
-
-@inner
-def _signed(grid: Grid, label: int, pulls: Singles, slopes: Singles) -> None:
-    for row in range(len(pulls)):
-        slopes[row] = pulls[row] if grid.starts[label] <= row < grid.starts[label + 1] else -pulls[row]
+    add_by_side(scores, members, None, _F(inside + everywhere), _F(everywhere))
 
 
 @kernel
-def newton_values(grid: Grid, label: int, pulls: Singles, members: Ints, ridge: float) -> tuple[float, float, float]:
-    """Return the best value inside a box, that outside, and that of one value for all rows."""
-    slopes, lanes = np.empty_like(pulls), np.empty(WORD, _F)
-    _signed(grid, label, pulls, slopes)
-    slope, curve = _sum_inside(slopes, members, lanes), _sum_inside(pulls, members, lanes) / 2
-    all_slope, all_curve = _total(slopes), _total(pulls) / 2
+def shift_all(scores: Singles, members: Ints, changes: Floats, thread: int, n_threads: int) -> None:
+    """Add each box's change to the scores of its rows."""
+    for word in range(thread * _STRETCH, members.shape[1], n_threads * _STRETCH):
+        for box in range(len(changes)):
+            if changes[box]:
+                add_by_side(scores[word * WORD :], members[box][word : word + _STRETCH], None, _F(changes[box]), _F(0))
+
+
+@inner
+def _sign(grid: Grid, label: int, word: int, pulls: Singles, slopes: Singles) -> None:
+    """Write the slopes of the rows from `word` on, as far as there is room."""
+    start, stop, sizes = grid.starts[label] - word * WORD, grid.starts[label + 1] - word * WORD, pulls[word * WORD :]
+    for row in range(min(len(sizes), len(slopes))):
+        slopes[row] = sizes[row] if (start <= row) & (row < stop) else -sizes[row]
+
+
+@kernel
+def newton_values(
+    grid: Grid, label: int, pulls: Singles, whole: float, members: Ints, ridge: float
+) -> tuple[float, float, float]:
+    """Return the best value inside a box, that outside, and that of one value for all rows. `whole` sums `pulls`."""
+    slopes, lanes, sums = np.empty(_STRETCH * WORD, _F), np.zeros((2, WORD), _F), (0.0, 0.0, 0.0, 0.0)
+    for word in range(0, len(members), _STRETCH):
+        bits = members[word : word + _STRETCH]
+        _sign(grid, label, word, pulls, slopes)
+        sum_inside(lanes[0], bits, slopes)
+        sum_inside(lanes[1], bits, pulls[word * WORD :])
+        sums = _add_by_fours(sums, slopes[: len(bits) * WORD])
+    slope, curve = _total(lanes[0]), _total(lanes[1]) / 2
+    all_slope, all_curve = sums[0] + sums[1] + sums[2] + sums[3], whole / 2
     return slope / (curve + ridge), (all_slope - slope) / (all_curve - curve + ridge), all_slope / (all_curve + ridge)
 
 
@@ -107,20 +115,22 @@ def refit(
     `penalty` weighs the squared values. A value stays at 0 once it is there, as a negative one would swap the rules
     for who is inside.
     """
-    slopes, lanes, changes = np.empty_like(pulls), np.empty(WORD, _F), np.zeros(len(values))
-    _signed(grid, label, pulls, slopes)
-    all_slope, all_curve, offset = _total(slopes), _total(pulls) / 2, 0.0
+    slopes, lanes, changes = np.empty_like(pulls), np.empty((2, WORD), _F), np.zeros(len(values))
+    _sign(grid, label, as_int(0), pulls, slopes)
+    all_slope, all_curve, offset, last = _total(slopes), _total(pulls) / 2, 0.0, 0
     for box in range(len(values)):
         if values[box] > 0:
-            curve = _sum_inside(pulls, members[box], lanes) / 2
+            for lane in range(WORD):
+                lanes[0, lane] = lanes[1, lane] = 0
+            for word in range(0, members.shape[1], _STRETCH):  # the same pass applies the last box's change
+                some_slopes, some_pulls, stop = slopes[word * WORD :], pulls[word * WORD :], word + _STRETCH
+                add_by_side(some_slopes, members[last][word:stop], some_pulls, -_F(changes[last] / 2), _F(0))
+                sum_inside(lanes[0], members[box][word:stop], some_slopes)
+                sum_inside(lanes[1], members[box][word:stop], some_pulls)
+            curve = _total(lanes[1]) / 2
             share = curve / all_curve  # the base score follows, so that the mean score stays
-            slope = _sum_inside(slopes, members[box], lanes) - offset * curve - share * all_slope
+            slope = _total(lanes[0]) - offset * curve - share * all_slope
             step = (slope - penalty * values[box]) / (curve * (1 - share) + ridge + penalty)
-            changes[box] = max(-values[box], _REFIT_RATE * step)
+            changes[box], last = max(-values[box], _REFIT_RATE * step), box
             offset -= changes[box] * share
-            half = _F(changes[box] / 2)
-            for word in range(members.shape[1]):
-                bits, block, curves = members[box, word], slopes[word * WORD :], pulls[word * WORD :]
-                for lane in range(WORD):
-                    block[lane] -= curves[lane] * half * _F(_bit(bits, lane))
     return changes, offset

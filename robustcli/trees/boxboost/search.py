@@ -11,8 +11,10 @@ import numpy as np
 
 from robustcli.compiled import as_int, inner, kernel
 from robustcli.model.arrays import Floats, Ints, Singles
-from robustcli.trees.boxboost.grid import MAX_THRESHOLDS, PARTLY, SURELY, WORD, Grid
+from robustcli.trees.boxboost.bits import WORD, lowest_bit
+from robustcli.trees.boxboost.grid import MAX_THRESHOLDS, PARTLY, SURELY, Grid
 from robustcli.trees.support import random_below
+from robustcli.trees.team import DISMISSED, Team, call, falls_to_leader, next_step, report
 
 FEATURE, THRESHOLD, SIDE = 0, 1, 2  # the columns of a box's conditions
 LEFT = 0  # the side of `x <= threshold`; 1 is that of `x > threshold`
@@ -22,6 +24,7 @@ _TOGETHER = 4  # features counted in one pass
 _WHOLE = 2.0**30  # the sum of all pulls, as whole numbers
 _NEAR = 3  # pruning looks at the rows that fail at most so many conditions
 _DICE = 2**14
+_APART = 16  # numbers from one thread's to the next, so that they share no cache line
 
 
 class Plan(NamedTuple):
@@ -38,7 +41,7 @@ class Plan(NamedTuple):
 
 
 class Room(NamedTuple):
-    """What the search works in."""
+    """What the search works in. Each thread has its own `sums` and `inside`."""
 
     rows: Ints  # the sample, by group
     pulls: Ints
@@ -48,12 +51,15 @@ class Room(NamedTuple):
     sums: Ints  # (_GROUPS, _TOGETHER, spans): all 0 between uses
     inside: Floats  # (2, 2 * most): own and other pull for each side and threshold
     features: Ints
+    shares: Ints  # (n_parts, _APART): where a part's `features` begin and end, then its best condition
+    gains: Floats  # (n_parts, _APART): the gain that it must beat, or has reached
+    tried: Ints  # by feature: the last sample on which it was tried
     favourites: Ints  # features of recent boxes
     dice: Singles  # uniform numbers, read from a random place on
-    state: Ints
+    state: Ints  # (2,): of the random numbers; and the number of the sample
 
 
-def make_room(grid: Grid, rng: np.random.Generator, seed: int) -> Room:
+def make_room(grid: Grid, rng: np.random.Generator, seed: int, n_parts: int = 1) -> Room:
     n_listed, n_rows = grid.spans.shape
     return Room(
         rows=np.empty(n_rows + 1, np.uint32),
@@ -63,15 +69,20 @@ def make_room(grid: Grid, rng: np.random.Generator, seed: int) -> Room:
         failures=np.ones(-(-n_rows // WORD) * WORD, np.uint8),
         sums=np.zeros((_GROUPS, _TOGETHER, 2 * MAX_THRESHOLDS + 18), np.int32),
         inside=np.empty((2, 2 * MAX_THRESHOLDS)),
-        features=np.empty(_TOGETHER, np.int64),
+        features=np.empty(n_listed + 1, np.int64),
+        shares=np.empty((n_parts, _APART), np.int64),
+        gains=np.empty((n_parts, _APART)),
+        tried=np.zeros(n_listed, np.int64),
         favourites=rng.integers(max(n_listed, 1), size=2048),
         dice=rng.random(n_rows + _DICE, np.float32),
-        state=np.array([seed << 31]),
+        state=np.array([seed << 31, 0]),
     )
 
 
 @kernel
-def find_box(grid: Grid, plan: Plan, room: Room, label: int, pulls: Singles, whole: float, box: Ints, size: int) -> int:
+def find_box(
+    grid: Grid, plan: Plan, room: Room, team: Team, label: int, pulls: Singles, whole: float, box: Ints, size: int
+) -> int:
     """Start from the conditions `box[:size]`, and return the new size. `room.failures` then marks the rows inside."""
     for row in range(len(pulls)):
         room.failures[row] = 0
@@ -84,7 +95,7 @@ def find_box(grid: Grid, plan: Plan, room: Room, label: int, pulls: Singles, who
         _draw(grid, room, label, pulls, whole, share, faint * whole / plan.n_rows, as_int(0 if stage == 1 else _NEAR))
         room.totals[2] = plan.ridge * _WHOLE / whole
         if stage == 1:
-            size = _grow(grid, plan, room, label, box, size)
+            size = _grow(grid, plan, room, team, label, box, size)
         else:
             size = _prune(grid, room, label, box, size, plan.least_gain * _WHOLE / whole if stage else 0.0)
     for at in range(size):
@@ -126,15 +137,25 @@ def _draw(
         for other in range(len(grid.still)):
             if group != (_OWN if other == label else 1 + grid.still[other]):
                 continue
-            total = 0
-            for row in range(np.uint64(grid.starts[other]), np.uint64(grid.starts[other + 1])):
-                chance = min(np.float32(1), odds * min(grid.copies[row], pulls[row] * rate))
-                pull = np.int32(min(pulls[row] * scale / chance, np.float32(_WHOLE))) * np.int32(dice[row] < chance)
-                total += as_int(pull)
-                room.rows[size], drawn[size] = row, pull
-                size += np.uint64((pull > 0) & (room.failures[row] <= near))
+            total, stop = 0, grid.starts[other + 1]
+            for first in range(grid.starts[other], stop, 64):
+                copies, sizes, rolls, lucky = grid.copies[first:], pulls[first:], dice[first:], np.uint64(0)
+                for lane in range(min(64, stop - first)):  # on vectors; of many rows, few are drawn
+                    lucky |= np.uint64(rolls[lane] < _chance(odds, copies[lane], sizes[lane] * rate)) << np.uint64(lane)
+                while lucky:
+                    row, lucky = np.uint64(first) + lowest_bit(lucky), lucky & (lucky - np.uint64(1))
+                    chance = _chance(odds, grid.copies[row], pulls[row] * rate)
+                    pull = np.int32(min(pulls[row] * scale / chance, np.float32(_WHOLE)))
+                    total += as_int(pull)
+                    room.rows[size], drawn[size] = row, pull
+                    size += np.uint64((pull > 0) & (room.failures[row] <= near))
             room.totals[min(group, 1)] += total
         room.ends[group + 1] = size
+
+
+@inner
+def _chance(odds: np.float32, copies: np.float32, strength: np.float32) -> np.float32:
+    return min(np.float32(1), odds * min(copies, strength))
 
 
 @inner
@@ -153,13 +174,12 @@ def _worth(own: float, other: float, totals: Floats) -> float:
 
 @inner
 def _best_condition(
-    grid: Grid, room: Room, label: int, lane: int, to_beat: float, sides: int, condition: Ints
+    grid: Grid, room: Room, label: int, feature: int, lane: int, to_beat: float, sides: int, condition: Ints
 ) -> float:
     """Rate each threshold of a counted feature, clearing its `sums`. Write the best into `condition` if it gains more.
 
     Bit `s` of `sides` allows the side `s`.
     """
-    feature = room.features[lane]
     count = np.uint64(grid.counts[feature])
     for k in range(2 * count):
         room.inside[0, k] = room.inside[1, k] = 0.0
@@ -192,43 +212,87 @@ def _best_condition(
 
 
 @inner
-def _grow(grid: Grid, plan: Plan, room: Room, label: int, box: Ints, size: int) -> int:
+def _grow(grid: Grid, plan: Plan, room: Room, team: Team, label: int, box: Ints, size: int) -> int:
     """Add the best condition among a few random features, again and again. The sample holds the rows inside."""
-    rows, pulls, ends, features, misses = room.rows, room.pulls, room.ends, room.features, 0
+    pulls, ends, features, misses = room.pulls, room.ends, room.features, 0
     while size < plan.max_conditions and misses < plan.patience:
+        room.state[1] += misses == 0
         own = other = 0
         for at in range(np.uint64(ends[1])):
             own += pulls[at]
         for at in range(np.uint64(ends[1]), np.uint64(ends[_GROUPS])):
             other += pulls[at]
         best = before = _worth(np.float64(own), np.float64(other), room.totals) * (1 + 1e-9)
-        for _ in range(0, plan.n_features, _TOGETHER):
-            for lane in range(_TOGETHER):
-                features[lane] = random_below(room.state, len(grid.counts))
-                if random_below(room.state, as_int(1024)) < 1024 * plan.favoured:
-                    features[lane] = room.favourites[random_below(room.state, len(room.favourites))]
-            a, b, c, d = (
-                grid.spans[features[0]],
-                grid.spans[features[1]],
-                grid.spans[features[2]],
-                grid.spans[features[3]],
-            )
-            for group in range(_GROUPS):
-                sums = room.sums[group]
-                for at in range(np.uint64(ends[group]), np.uint64(ends[group + 1])):
-                    row, pull = rows[at], pulls[at]
-                    sums[0, a[row]] += pull
-                    sums[1, b[row]] += pull
-                    sums[2, c[row]] += pull
-                    sums[3, d[row]] += pull
-            for lane in range(_TOGETHER):
-                best = _best_condition(grid, room, label, lane, best, as_int(3), box[size])
+        n_new = 0
+        for _ in range(-(-plan.n_features // _TOGETHER) * _TOGETHER):
+            feature = random_below(room.state, len(grid.counts))
+            if random_below(room.state, as_int(1024)) < 1024 * plan.favoured:
+                feature = room.favourites[random_below(room.state, len(room.favourites))]
+            features[n_new] = feature
+            n_new += room.tried[feature] != room.state[1]  # on the same sample it could not do better again
+            room.tried[feature] = room.state[1]
+        best = _share_out(grid, room, team, label, n_new, best, box[size])
         misses = misses + 1 if best == before else 0
         if not misses:
             _keep_passing(grid, room, label, box[size])
             _count_failures(grid, room, label, box[size], as_int(1))
             size += 1
     return size
+
+
+@inner
+def _share_out(grid: Grid, room: Room, team: Team, label: int, n_features: int, best: float, condition: Ints) -> float:
+    """Return the highest gain, and write its condition, if that is more than `best`. The first of equals wins."""
+    n_parts = len(room.shares)
+    each = -(-n_features // (n_parts * _TOGETHER)) * _TOGETHER
+    for part in range(n_parts):
+        room.shares[part, 0], room.shares[part, 1] = part * each, min((part + 1) * each, n_features)
+        room.gains[part, 0] = best
+    call(team, label)
+    for part in range(n_parts):
+        if falls_to_leader(team, part):
+            _try_features(grid, room, label, part)
+        if room.gains[part, 0] > best:
+            best = room.gains[part, 0]
+            for column in range(len(condition)):
+                condition[column] = room.shares[part, 2 + column]
+    return best
+
+
+@kernel
+def assist(grid: Grid, room: Room, team: Team, part: int) -> None:
+    """Help `find_box` to try features, until dismissed. A step is named by its class."""
+    while True:
+        label = next_step(team, part)
+        if label == DISMISSED:
+            return
+        _try_features(grid, room, label, part)
+        report(team, part)
+
+
+@inner
+def _try_features(grid: Grid, room: Room, label: int, part: int) -> None:
+    features, condition = room.features[room.shares[part, 0] : room.shares[part, 1]], room.shares[part][2:]
+    best = room.gains[part, 0]
+    rows, pulls, ends, last = room.rows, room.pulls, room.ends, len(features) - 1
+    for first in range(0, len(features), _TOGETHER):
+        a, b = grid.spans[features[first]], grid.spans[features[min(first + 1, last)]]
+        c, d = grid.spans[features[min(first + 2, last)]], grid.spans[features[min(first + 3, last)]]
+        for group in range(_GROUPS):
+            sums = room.sums[group]
+            for at in range(np.uint64(ends[group]), np.uint64(ends[group + 1])):
+                row, pull = rows[at], pulls[at]
+                sums[0, a[row]] += pull
+                sums[1, b[row]] += pull
+                sums[2, c[row]] += pull
+                sums[3, d[row]] += pull
+        for lane in range(_TOGETHER):
+            if first + lane <= last:
+                best = _best_condition(grid, room, label, features[first + lane], lane, best, as_int(3), condition)
+            else:
+                for group in range(_GROUPS):
+                    room.sums[group, lane][:] = 0
+    room.gains[part, 0] = best
 
 
 @inner
@@ -258,9 +322,8 @@ def _prune(grid: Grid, room: Room, label: int, box: Ints, size: int, least_gain:
                 sums[spans[room.rows[at]]] += pull
                 total += pull
             own, other = (total, other) if group == _OWN else (own, other + total)
-        room.features[0] = feature
         needed = _worth(np.float64(own), np.float64(other), room.totals) * (1 + 1e-9) + least_gain
-        if _best_condition(grid, room, label, as_int(0), needed, 1 << side, box[kept]) > needed:
+        if _best_condition(grid, room, label, feature, as_int(0), needed, 1 << side, box[kept]) > needed:
             _count_failures(grid, room, label, box[kept], as_int(1))
             kept += 1
     return kept
