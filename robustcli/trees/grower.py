@@ -71,7 +71,7 @@ class Grower:
         self._edges = find_edges(self._buckets, threat)
         n_parts = min(count_threads(n_jobs), len(self._buckets.codes), 1 + X.size // _CELLS_A_THREAD)
         self._histograms = make_histograms(self._buckets, n_classes, n_parts)
-        self._leaves = make_leaves(len(X), X.shape[1], n_classes, n_parts)
+        self._leaves = make_leaves(self._buckets, n_classes, n_parts)
         self._labels = labels.astype(np.uint32)
         self._votes = np.eye(n_classes)
         self._limits = limits
@@ -204,7 +204,7 @@ def _search(
         slot = _take_slot(histograms, holders, states, at, live)
     if slot != NO_SLOT:
         holders[slot, 1] = n_live
-    _find_interval(buckets, leaf, nodes, states, at)
+    _narrow(leaf, nodes, states, at)
     to_beat = leaf.totals[label]
     if at == 0:
         # In boosting the root's label need not be the heaviest class. A split that cannot beat that class alone is
@@ -214,6 +214,7 @@ def _search(
     find_split(
         buckets, edges, histograms, team, leaf, slot, n_live, to_beat, as_int(mix(seed + (at << 32)) >> np.uint64(2))
     )
+    _widen(buckets, leaf, nodes, states, at)
     return leaf.best[0]["feature"] != NO_SPLIT
 
 
@@ -234,11 +235,8 @@ def _take_slot(histograms: Histograms, holders: Ints, states: Records, at: int, 
 
 
 @inner
-def _find_interval(buckets: Buckets, leaf: Leaf, nodes: Records, states: Records, at: int) -> None:
+def _narrow(leaf: Leaf, nodes: Records, states: Records, at: int) -> None:
     """Narrow the training range by the splits above leaf `at`."""
-    for feature in range(len(leaf.lower)):
-        leaf.lower[feature] = buckets.smallest[feature, 0]
-        leaf.upper[feature] = buckets.largest[feature, buckets.sizes[feature] - 1]
     while states[at]["parent"] != _END:
         above = nodes[states[at]["parent"]]
         if above["left"] == at:
@@ -246,6 +244,16 @@ def _find_interval(buckets: Buckets, leaf: Leaf, nodes: Records, states: Records
         else:
             leaf.lower[above["feature"]] = max(leaf.lower[above["feature"]], above["threshold"])
         at = states[at]["parent"]
+
+
+@inner
+def _widen(buckets: Buckets, leaf: Leaf, nodes: Records, states: Records, at: int) -> None:
+    """Undo `_narrow`."""
+    while states[at]["parent"] != _END:
+        at = states[at]["parent"]
+        feature = nodes[at]["feature"]
+        leaf.lower[feature] = buckets.smallest[feature, 0]
+        leaf.upper[feature] = buckets.largest[feature, buckets.sizes[feature] - 1]
 
 
 @inner
@@ -263,7 +271,8 @@ def _mark_sides(buckets: Buckets, edges: Edges, room: _Sides, leaf: Leaf, reach:
         agree = sides == _sides(buckets.largest[feature, bucket], down, up, threshold)
         room.by_bucket[bucket] = sides if agree else _BY_VALUE
     codes, lane = buckets.codes[feature // LANES], np.uint64(feature % LANES)
-    n_left, n_right, some_still = 0, 0, len(edges.separable) > 1
+    lead, some_still = 0, len(edges.separable) > 1
+    left_lacks = right_lacks = limits.min_samples_leaf
     for position in range(len(reach)):
         row = reach[position]
         sides = as_int(room.by_bucket[codes[row, lane]])
@@ -271,10 +280,12 @@ def _mark_sides(buckets: Buckets, edges: Edges, room: _Sides, leaf: Leaf, reach:
             moves = edges.moves[leaf.rows[row]["label"]]
             sides = _sides(buckets.X[row, feature], down * moves, up * moves, threshold)
         room.by_row[position] = sides
-        n_left += leaf.rows[row]["copies"] * (sides & _LEFT != 0)
-        n_right += leaf.rows[row]["copies"] * (sides & _RIGHT != 0)
-    leaf.best[0]["left_larger"] = n_left >= n_right
-    return min(n_left, n_right) >= limits.min_samples_leaf
+        lead += (sides & _LEFT) - (sides >> 1)
+        if sides & (_LEFT * (left_lacks > 0) + _RIGHT * (right_lacks > 0)):
+            left_lacks -= leaf.rows[row]["copies"] * (sides & _LEFT != 0)
+            right_lacks -= leaf.rows[row]["copies"] * (sides & _RIGHT != 0)
+    leaf.best[0]["left_larger"] = lead >= 0
+    return max(left_lacks, right_lacks) <= 0
 
 
 @inner

@@ -87,9 +87,7 @@ def _drop_log(histograms: Histograms, slot: int) -> None:
 
 
 @inner
-def refresh(
-    histograms: Histograms, slot: int, group: int, all_codes: Ints, live: Records, part: int, stride: int
-) -> int:
+def refresh(histograms: Histograms, slot: int, group: int, all_codes: Ints, live: Records, part: int) -> int:
     """Make a group's histograms those of the `live` rows, and return their index in `counts`."""
     index, pending, afresh = len(histograms.counts) - 1 - part, live, True
     if slot != NO_SLOT:
@@ -105,7 +103,7 @@ def refresh(
                 for bucket in range(counts.shape[2]):
                     counts[label, lane, bucket] = 0
     codes = all_codes[group]
-    ahead = as_int(stride * codes.size * (len(pending) < _FEW))
+    ahead = as_int(codes.size * (len(pending) < _FEW))
     for position in range(len(pending)):
         entry = pending[position]
         prefetch(codes, ahead + as_int(entry["row"]) * LANES)

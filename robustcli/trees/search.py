@@ -44,6 +44,7 @@ ROW = np.dtype(
 _TASK = np.dtype([(name, np.int64) for name in ("slot", "n_live", "seed", "one_sided", "favourite")], align=True)
 _BOUND, _COMPARE = 0, 1  # the steps that a team shares
 _NO_GROUP = -1
+_RUNS = 6  # of neighbouring groups in a part: more would even out the work, but share more cache lines
 _APART = 3  # records from one thread's to the next, so that they share no cache line
 
 
@@ -66,10 +67,11 @@ class Leaf(NamedTuple):
     best: Records  # (1,) of SPLIT
 
 
-def make_leaves(n_rows: int, n_features: int, n_classes: int, n_parts: int) -> list[Leaf]:
-    """Return each thread's view of the leaf."""
+def make_leaves(buckets: Buckets, n_classes: int, n_parts: int) -> list[Leaf]:
+    """Return each thread's view of the root."""
+    n_rows, n_features = buckets.X.shape
     rows = np.empty(n_rows, ROW), np.empty(n_rows, ENTRY), np.zeros(n_rows, np.uint16)
-    interval = np.empty(n_features), np.empty(n_features)
+    interval = buckets.smallest[:, 0].copy(), buckets.largest[np.arange(n_features), buckets.sizes - 1]
     shared = *rows, np.empty(n_classes, np.int64), *interval, np.empty(1, _TASK), np.empty((n_parts, _APART), SPLIT)
     return [
         Leaf(
@@ -149,9 +151,10 @@ def assist(buckets: Buckets, edges: Edges, histograms: Histograms, team: Team, l
 @inner
 def _do_part(buckets: Buckets, edges: Edges, histograms: Histograms, leaf: Leaf, step: int, part: int) -> None:
     """Take a step for one part's groups of features."""
-    n_features, favourite = len(buckets.sizes), leaf.task[0]["favourite"]
-    for first in range(part * LANES, n_features, len(leaf.offers) * LANES):
-        stop = min(first + LANES, n_features)
+    n_features, favourite, n_parts = len(buckets.sizes), leaf.task[0]["favourite"], len(leaf.offers)
+    run = LANES * max(1, len(buckets.codes) // (_RUNS * n_parts))
+    for first in range(part * run, n_features, n_parts * run):
+        stop = min(first + run, n_features)
         if step == _BOUND:
             _bound(buckets, edges, histograms, leaf, first, stop)
             continue
@@ -203,7 +206,7 @@ def _count(buckets: Buckets, histograms: Histograms, leaf: Leaf, feature: int) -
     if leaf.counted[0] != group:
         live = leaf.live[: task["n_live"]]
         leaf.counted[0] = group
-        leaf.counted[1] = refresh(histograms, task["slot"], group, buckets.codes, live, leaf.part, len(leaf.offers))
+        leaf.counted[1] = refresh(histograms, task["slot"], group, buckets.codes, live, leaf.part)
     return leaf.counted[1]
 
 
