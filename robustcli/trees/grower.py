@@ -12,7 +12,8 @@ from robustcli.threads import count_threads
 from robustcli.trees.buckets import LANES, MAX_BUCKETS, Buckets, make_buckets
 from robustcli.trees.edges import Edges, find_edges
 from robustcli.trees.histograms import NO_SLOT, UNKNOWN, Histograms, claim, make_histograms, put, toggle
-from robustcli.trees.search import NO_SPLIT, Leaf, assist, find_split, make_leaves
+from robustcli.trees.leaf import NO_SPLIT, Leaf, make_leaves
+from robustcli.trees.search import assist, find_split
 from robustcli.trees.support import doubled, mix, set_leaf, set_split
 from robustcli.trees.team import Team, assemble
 

@@ -103,7 +103,7 @@ def refresh(histograms: Histograms, slot: int, group: int, all_codes: Ints, live
                 for bucket in range(counts.shape[2]):
                     counts[label, lane, bucket] = 0
     codes = all_codes[group]
-    ahead = as_int(codes.size * (len(pending) < _FEW))
+    ahead = as_int(codes.size * (len(pending) < _FEW))  # a few scattered rows are fetched for the next group meanwhile
     for position in range(len(pending)):
         entry = pending[position]
         prefetch(codes, ahead + as_int(entry["row"]) * LANES)

@@ -12,8 +12,9 @@ from robustcli.model.arrays import as_table
 from robustcli.model.ensemble import evaluate
 from robustcli.trees.base import ConstantModelWarning
 from robustcli.trees.boxboost.grid import make_grid
+from robustcli.trees.boxboost.sample import LEFT, make_room
 from robustcli.trees.boxboost.scores import weigh
-from robustcli.trees.boxboost.search import LEFT, Plan, find_box, make_room
+from robustcli.trees.boxboost.search import Plan, find_box
 from robustcli.trees.team import ALONE
 from tests.folds import first_fold
 from tests.oracles import least_margin_by_milp, reachable_leaves, splits_of

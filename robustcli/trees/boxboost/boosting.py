@@ -11,8 +11,9 @@ from robustcli.model.arrays import Floats, Ints
 from robustcli.threads import count_threads, in_threads
 from robustcli.trees.boxboost.bits import WORD
 from robustcli.trees.boxboost.grid import Grid
+from robustcli.trees.boxboost.sample import MAX_CONDITIONS, make_room
 from robustcli.trees.boxboost.scores import newton_values, refit, shift, shift_all, weigh
-from robustcli.trees.boxboost.search import MAX_CONDITIONS, Plan, assist, find_box, make_room
+from robustcli.trees.boxboost.search import Plan, assist, find_box
 from robustcli.trees.team import Team, assemble
 
 _CELLS_A_THREAD = 2**16  # of a sample's rows and the features tried on it

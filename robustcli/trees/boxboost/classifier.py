@@ -17,7 +17,7 @@ from robustcli.model.threat import Epsilon
 from robustcli.trees.base import COUNT, ClassWeight, RandomState, TreeClassifier
 from robustcli.trees.boxboost.boosting import Booster, Boxes, Recipe
 from robustcli.trees.boxboost.grid import MAX_THRESHOLDS, Layout, make_grid
-from robustcli.trees.boxboost.search import LEFT, MAX_CONDITIONS
+from robustcli.trees.boxboost.sample import LEFT, MAX_CONDITIONS
 
 _WIDE, _WIDE_THRESHOLDS = 100, 32
 

@@ -1,6 +1,5 @@
 """Find one box for one class: prune a starting box, grow it on a sample of the rows, and prune it on another.
 
-A row of the box's class counts as inside if all of its threat box is. Any other row counts if its threat box touches.
 Each row *pulls* the box's value up or down, and a box is worth the Newton gain of a value inside and a lower one
 outside, with half the pull for the curvature.
 """
@@ -11,20 +10,24 @@ import numpy as np
 
 from robustcli.compiled import as_int, inner, kernel
 from robustcli.model.arrays import Floats, Ints, Singles
-from robustcli.trees.boxboost.bits import WORD, lowest_bit
-from robustcli.trees.boxboost.grid import MAX_THRESHOLDS, PARTLY, SURELY, Grid
+from robustcli.trees.boxboost.grid import PARTLY, SURELY, Grid
+from robustcli.trees.boxboost.sample import (
+    FEATURE,
+    GROUPS,
+    OWN,
+    SIDE,
+    THRESHOLD,
+    TOGETHER,
+    WHOLE,
+    Room,
+    count_failures,
+    draw,
+    keep_passing,
+)
 from robustcli.trees.support import random_below
 from robustcli.trees.team import DISMISSED, Team, call, falls_to_leader, next_step, report
 
-FEATURE, THRESHOLD, SIDE = 0, 1, 2  # the columns of a box's conditions
-LEFT = 0  # the side of `x <= threshold`; 1 is that of `x > threshold`
-MAX_CONDITIONS = 200  # so that the number that a row fails fits a byte
-_OWN, _GROUPS = 0, 3  # then the other rows that move, and those that stay still
-_TOGETHER = 4  # features counted in one pass
-_WHOLE = 2.0**30  # the sum of all pulls, as whole numbers
 _NEAR = 3  # pruning looks at the rows that fail at most so many conditions
-_DICE = 2**14
-_APART = 16  # numbers from one thread's to the next, so that they share no cache line
 
 
 class Plan(NamedTuple):
@@ -40,45 +43,6 @@ class Plan(NamedTuple):
     least_gain: float  # of a condition, to survive pruning; negative for no pruning
 
 
-class Room(NamedTuple):
-    """What the search works in. Each thread has its own `sums` and `inside`."""
-
-    rows: Ints  # the sample, by group
-    pulls: Ints
-    ends: Ints  # (_GROUPS + 1,): where each group begins in the two above
-    totals: Floats  # of the whole sample: its own class's pull, the others', and the ridge, all in units of `pulls`
-    failures: Ints  # (n_rows, padded to words): how many conditions keep each row outside
-    sums: Ints  # (_GROUPS, _TOGETHER, spans): all 0 between uses
-    inside: Floats  # (2, 2 * most): own and other pull for each side and threshold
-    features: Ints
-    shares: Ints  # (n_parts, _APART): where a part's `features` begin and end, then its best condition
-    gains: Floats  # (n_parts, _APART): the gain that it must beat, or has reached
-    tried: Ints  # by feature: the last sample on which it was tried
-    favourites: Ints  # features of recent boxes
-    dice: Singles  # uniform numbers, read from a random place on
-    state: Ints  # (2,): of the random numbers; and the number of the sample
-
-
-def make_room(grid: Grid, rng: np.random.Generator, seed: int, n_parts: int = 1) -> Room:
-    n_listed, n_rows = grid.spans.shape
-    return Room(
-        rows=np.empty(n_rows + 1, np.uint32),
-        pulls=np.empty(n_rows + 1, np.int32),
-        ends=np.zeros(_GROUPS + 1, np.int64),
-        totals=np.empty(3),
-        failures=np.ones(-(-n_rows // WORD) * WORD, np.uint8),
-        sums=np.zeros((_GROUPS, _TOGETHER, 2 * MAX_THRESHOLDS + 18), np.int32),
-        inside=np.empty((2, 2 * MAX_THRESHOLDS)),
-        features=np.empty(n_listed + 1, np.int64),
-        shares=np.empty((n_parts, _APART), np.int64),
-        gains=np.empty((n_parts, _APART)),
-        tried=np.zeros(n_listed, np.int64),
-        favourites=rng.integers(max(n_listed, 1), size=2048),
-        dice=rng.random(n_rows + _DICE, np.float32),
-        state=np.array([seed << 31, 0]),
-    )
-
-
 @kernel
 def find_box(
     grid: Grid, plan: Plan, room: Room, team: Team, label: int, pulls: Singles, whole: float, box: Ints, size: int
@@ -87,75 +51,20 @@ def find_box(
     for row in range(len(pulls)):
         room.failures[row] = 0
     for at in range(size):
-        _count_failures(grid, room, label, box[at], as_int(1))
+        count_failures(grid, room, label, box[at], as_int(1))
     for stage in range(3):
         if stage != 1 and (size == 0 or plan.least_gain < 0):
             continue
         share, faint = (1.0, 0.5) if stage == 2 else (plan.share, 1.0)
-        _draw(grid, room, label, pulls, whole, share, faint * whole / plan.n_rows, as_int(0 if stage == 1 else _NEAR))
-        room.totals[2] = plan.ridge * _WHOLE / whole
+        draw(grid, room, label, pulls, whole, share, faint * whole / plan.n_rows, as_int(0 if stage == 1 else _NEAR))
+        room.totals[2] = plan.ridge * WHOLE / whole
         if stage == 1:
             size = _grow(grid, plan, room, team, label, box, size)
         else:
-            size = _prune(grid, room, label, box, size, plan.least_gain * _WHOLE / whole if stage else 0.0)
+            size = _prune(grid, room, label, box, size, plan.least_gain * WHOLE / whole if stage else 0.0)
     for at in range(size):
         room.favourites[random_below(room.state, len(room.favourites))] = box[at, FEATURE]
     return size
-
-
-@inner
-def _limit(grid: Grid, still: int, own: bool, condition: Ints) -> int:
-    """Return the span under which a row passes a LEFT condition, or fails any other."""
-    how = SURELY if own == (condition[SIDE] == LEFT) else PARTLY
-    return grid.limits[still, condition[FEATURE], how, condition[THRESHOLD]]
-
-
-@inner
-def _count_failures(grid: Grid, room: Room, label: int, condition: Ints, change: int) -> None:
-    step, left = np.uint8(change), condition[SIDE] == LEFT
-    for other in range(len(grid.still)):
-        limit, start, stop = (
-            _limit(grid, grid.still[other], other == label, condition),
-            grid.starts[other],
-            grid.starts[other + 1],
-        )
-        spans, failures = grid.spans[condition[FEATURE]][start:stop], room.failures[start:stop]
-        for row in range(len(spans)):
-            failures[row] += step * np.uint8((spans[row] < limit) != left)
-
-
-@inner
-def _draw(
-    grid: Grid, room: Room, label: int, pulls: Singles, whole: float, share: float, faint: float, near: int
-) -> None:
-    """Sample the rows, and list those that fail at most `near` conditions. All of them count in the totals."""
-    dice, size = room.dice[random_below(room.state, _DICE) :], np.uint64(0)
-    odds, scale, rate = np.float32(share), np.float32(_WHOLE / whole * share), np.float32(1 / faint)
-    drawn = room.pulls
-    room.totals[0] = room.totals[1] = 0.0
-    for group in range(_GROUPS):
-        for other in range(len(grid.still)):
-            if group != (_OWN if other == label else 1 + grid.still[other]):
-                continue
-            total, stop = 0, grid.starts[other + 1]
-            for first in range(grid.starts[other], stop, 64):
-                copies, sizes, rolls, lucky = grid.copies[first:], pulls[first:], dice[first:], np.uint64(0)
-                for lane in range(min(64, stop - first)):  # on vectors; of many rows, few are drawn
-                    lucky |= np.uint64(rolls[lane] < _chance(odds, copies[lane], sizes[lane] * rate)) << np.uint64(lane)
-                while lucky:
-                    row, lucky = np.uint64(first) + lowest_bit(lucky), lucky & (lucky - np.uint64(1))
-                    chance = _chance(odds, grid.copies[row], pulls[row] * rate)
-                    pull = np.int32(min(pulls[row] * scale / chance, np.float32(_WHOLE)))
-                    total += as_int(pull)
-                    room.rows[size], drawn[size] = row, pull
-                    size += np.uint64((pull > 0) & (room.failures[row] <= near))
-            room.totals[min(group, 1)] += total
-        room.ends[group + 1] = size
-
-
-@inner
-def _chance(odds: np.float32, copies: np.float32, strength: np.float32) -> np.float32:
-    return min(np.float32(1), odds * min(copies, strength))
 
 
 @inner
@@ -183,14 +92,14 @@ def _best_condition(
     count = np.uint64(grid.counts[feature])
     for k in range(2 * count):
         room.inside[0, k] = room.inside[1, k] = 0.0
-    for group in range(_GROUPS):
+    for group in range(GROUPS):
         if room.ends[group] == room.ends[group + 1]:
             continue
         sums, total = room.sums[group, lane], np.int32(0)
         for span in range(2 * count + 2):
             total, sums[span] = np.int32(total + sums[span]), total
-        limits = grid.limits[grid.still[label] if group == _OWN else group - 1, feature]
-        lefts, rights = (limits[SURELY], limits[PARTLY]) if group == _OWN else (limits[PARTLY], limits[SURELY])
+        limits = grid.limits[grid.still[label] if group == OWN else group - 1, feature]
+        lefts, rights = (limits[SURELY], limits[PARTLY]) if group == OWN else (limits[PARTLY], limits[SURELY])
         inside = room.inside[min(group, 1)]
         for k in range(count):
             inside[k] += sums[lefts[k]]
@@ -220,11 +129,11 @@ def _grow(grid: Grid, plan: Plan, room: Room, team: Team, label: int, box: Ints,
         own = other = 0
         for at in range(np.uint64(ends[1])):
             own += pulls[at]
-        for at in range(np.uint64(ends[1]), np.uint64(ends[_GROUPS])):
+        for at in range(np.uint64(ends[1]), np.uint64(ends[GROUPS])):
             other += pulls[at]
         best = before = _worth(np.float64(own), np.float64(other), room.totals) * (1 + 1e-9)
         n_new = 0
-        for _ in range(-(-plan.n_features // _TOGETHER) * _TOGETHER):
+        for _ in range(-(-plan.n_features // TOGETHER) * TOGETHER):
             feature = random_below(room.state, len(grid.counts))
             if random_below(room.state, as_int(1024)) < 1024 * plan.favoured:
                 feature = room.favourites[random_below(room.state, len(room.favourites))]
@@ -234,8 +143,8 @@ def _grow(grid: Grid, plan: Plan, room: Room, team: Team, label: int, box: Ints,
         best = _share_out(grid, room, team, label, n_new, best, box[size])
         misses = misses + 1 if best == before else 0
         if not misses:
-            _keep_passing(grid, room, label, box[size])
-            _count_failures(grid, room, label, box[size], as_int(1))
+            keep_passing(grid, room, label, box[size])
+            count_failures(grid, room, label, box[size], as_int(1))
             size += 1
     return size
 
@@ -244,7 +153,7 @@ def _grow(grid: Grid, plan: Plan, room: Room, team: Team, label: int, box: Ints,
 def _share_out(grid: Grid, room: Room, team: Team, label: int, n_features: int, best: float, condition: Ints) -> float:
     """Return the highest gain, and write its condition, if that is more than `best`. The first of equals wins."""
     n_parts = len(room.shares)
-    each = -(-n_features // (n_parts * _TOGETHER)) * _TOGETHER
+    each = -(-n_features // (n_parts * TOGETHER)) * TOGETHER
     for part in range(n_parts):
         room.shares[part, 0], room.shares[part, 1] = part * each, min((part + 1) * each, n_features)
         room.gains[part, 0] = best
@@ -275,10 +184,10 @@ def _try_features(grid: Grid, room: Room, label: int, part: int) -> None:
     features, condition = room.features[room.shares[part, 0] : room.shares[part, 1]], room.shares[part][2:]
     best = room.gains[part, 0]
     rows, pulls, ends, last = room.rows, room.pulls, room.ends, len(features) - 1
-    for first in range(0, len(features), _TOGETHER):
+    for first in range(0, len(features), TOGETHER):
         a, b = grid.spans[features[first]], grid.spans[features[min(first + 1, last)]]
         c, d = grid.spans[features[min(first + 2, last)]], grid.spans[features[min(first + 3, last)]]
-        for group in range(_GROUPS):
+        for group in range(GROUPS):
             sums = room.sums[group]
             for at in range(np.uint64(ends[group]), np.uint64(ends[group + 1])):
                 row, pull = rows[at], pulls[at]
@@ -286,25 +195,13 @@ def _try_features(grid: Grid, room: Room, label: int, part: int) -> None:
                 sums[1, b[row]] += pull
                 sums[2, c[row]] += pull
                 sums[3, d[row]] += pull
-        for lane in range(_TOGETHER):
+        for lane in range(TOGETHER):
             if first + lane <= last:
                 best = _best_condition(grid, room, label, features[first + lane], lane, best, as_int(3), condition)
             else:
-                for group in range(_GROUPS):
+                for group in range(GROUPS):
                     room.sums[group, lane][:] = 0
     room.gains[part, 0] = best
-
-
-@inner
-def _keep_passing(grid: Grid, room: Room, label: int, condition: Ints) -> None:
-    spans, left, start, kept = grid.spans[condition[FEATURE]], condition[SIDE] == LEFT, 0, np.uint64(0)
-    for group in range(_GROUPS):
-        limit = _limit(grid, grid.still[label] if group == _OWN else group - 1, group == _OWN, condition)
-        for at in range(np.uint64(start), np.uint64(room.ends[group + 1])):
-            row = room.rows[at]
-            room.rows[kept], room.pulls[kept] = row, room.pulls[at]
-            kept += np.uint64((spans[row] < limit) == left)
-        start, room.ends[group + 1] = room.ends[group + 1], kept
 
 
 @inner
@@ -313,17 +210,17 @@ def _prune(grid: Grid, room: Room, label: int, box: Ints, size: int, least_gain:
     kept = 0
     for turn in range(size):
         feature, side = box[turn, FEATURE], box[turn, SIDE]
-        _count_failures(grid, room, label, box[turn], as_int(-1))
+        count_failures(grid, room, label, box[turn], as_int(-1))
         spans, own, other = grid.spans[feature], 0, 0
-        for group in range(_GROUPS):
+        for group in range(GROUPS):
             sums, total = room.sums[group, 0], 0
             for at in range(np.uint64(room.ends[group]), np.uint64(room.ends[group + 1])):
                 pull = room.pulls[at] * (room.failures[room.rows[at]] == 0)
                 sums[spans[room.rows[at]]] += pull
                 total += pull
-            own, other = (total, other) if group == _OWN else (own, other + total)
+            own, other = (total, other) if group == OWN else (own, other + total)
         needed = _worth(np.float64(own), np.float64(other), room.totals) * (1 + 1e-9) + least_gain
         if _best_condition(grid, room, label, feature, as_int(0), needed, 1 << side, box[kept]) > needed:
-            _count_failures(grid, room, label, box[kept], as_int(1))
+            count_failures(grid, room, label, box[kept], as_int(1))
             kept += 1
     return kept
