@@ -79,9 +79,8 @@ def instants(table: Table, name: str) -> np.ndarray:
 
 
 def _parse_dates(table: Table, name: str) -> np.ndarray:
-    encoded = table.trimmed(name).fill_null("").combine_chunks().dictionary_encode()
-    codes = encoded.indices.to_numpy()
-    texts = np.where(matches(encoded.dictionary, _ORDERABLE), encoded.dictionary.to_numpy(zero_copy_only=False), "")
+    cells, codes = table.distinct(name)
+    texts = np.where(matches(cells, _ORDERABLE), cells.to_numpy(zero_copy_only=False), "")
     year_last = {code: found for code, text in enumerate(texts) if (found := _YEAR_LAST.fullmatch(text))}
     if year_last:
         dayfirst = _evident_dayfirst(list(year_last.values())) if table.dayfirst is None else table.dayfirst

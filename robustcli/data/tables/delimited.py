@@ -4,9 +4,10 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from robustcli.data.tables.limits import MAX_CELL_CHARACTERS, MAX_LINE_CHARACTERS
-from robustcli.data.tables.numbers import Notation, evident_marks, matches
+from robustcli.data.tables.numbers import Notation, evident_marks
 from robustcli.data.tables.rows import SAMPLE_ROWS, Row, filled, find_header, gather
 from robustcli.data.tables.table import Table
 from robustcli.data.tables.words import PADDING
@@ -77,16 +78,18 @@ def read_delimited(path: Path, compression: str | None, decimal: str | None) -> 
     former_limit = csv.field_size_limit(MAX_CELL_CHARACTERS)
     try:
         start = _first_lines(file)
-        if start and (declared := re.fullmatch(r'"?sep=([^\w"\r\n])"?\W*', start[0], re.IGNORECASE)):
+        if declared := re.fullmatch(r'"?sep=([^\w"\r\n])"?\W*', "".join(start[:1]), re.IGNORECASE):
             file, start[0] = replace(file, separator=declared[1]), "\n"
-        else:
-            file = max((replace(file, separator=each) for each in _SEPARATORS), key=lambda f: _agreement(f, start))
+        text, sample = "".join(start), cache(partial(_sample, start=start))
+        if not declared:
+            file = max((replace(file, separator=each) for each in _SEPARATORS), key=partial(_agreement, text, sample))
         try:
-            return _read(file, start, decimal)
+            return _read(file, start, sample(file), decimal)
         except _QuoteError:
             if file.separator != "\t":
                 raise
-            return _read(replace(file, quoted=False), start, decimal)  # in many TSV files a quote is just a letter
+            file = replace(file, quoted=False)  # in many TSV files a quote is just a letter
+            return _read(file, start, sample(file), decimal)
     finally:
         csv.field_size_limit(former_limit)
 
@@ -109,18 +112,17 @@ def _sample(file: _TextFile, start: list[str]) -> list[Row]:
     return list(islice(filled(file.rows(start, strict=False)), SAMPLE_ROWS))
 
 
-def _agreement(file: _TextFile, start: list[str]) -> tuple[int, bool]:
+def _agreement(text: str, sample: Callable[[_TextFile], list[Row]], file: _TextFile) -> tuple[int, bool]:
     """How well a separator fits: the most rows that it cuts into the same number of cells."""
     widths: Counter[int] = Counter()
     with suppress(InputError):  # with the wrong separator, a whole line is one long cell
-        if any(file.separator in line for line in start):
-            widths.update(len(cells) for _, cells in _sample(file, start))
+        if file.separator in text:
+            widths.update(len(cells) for _, cells in sample(file))
     agreeing = max((count for width, count in widths.items() if width > 1), default=0)
     return agreeing, not agreeing and file.separator == ","
 
 
-def _read(file: _TextFile, start: list[str], decimal: str | None) -> Table:
-    sample = _sample(file, start)
+def _read(file: _TextFile, start: list[str], sample: list[Row], decimal: str | None) -> Table:
     index, names = find_header(file.path, sample)
     body = [cells for _, cells in sample[index + 1 :]]
     first_line = sample[index + 1][0]
@@ -130,7 +132,7 @@ def _read(file: _TextFile, start: list[str], decimal: str | None) -> Table:
     notation = Notation(decimal, seen, point_is_usual=file.separator == ",")
 
     # Arrow cannot skip a space before a quote.
-    if not any(f'{file.separator} "' in line for line in start) and len(body[0]) >= len(names):
+    if not any(f'{file.separator} "' in line for line in start if '"' in line) and len(body[0]) >= len(names):
         mark = notation.presumed or "."
         # The first column stays text, so that a row of missing markers can be told from a blank one.
         fractions = {name for name in names[1:] if marks.get(name) == mark}
@@ -164,13 +166,11 @@ class _ArrowReader:
         texts = [column for column in cells if column.type == pa.string()]
         if any(map(_is_irregular, texts)) or not all(_is_blank(extra).all() for extra in cells[len(types) :]):
             raise pa.ArrowInvalid("Not one row to a line.")
-        blank = np.ones(len(cells[0]), bool)
-        for column in cells:
-            if blank.any():
-                blank &= _is_blank(column)
+        blank = _blank_rows(cells)
+        has_blanks = blank.any()
 
         def kept(column: pa.ChunkedArray) -> pa.ChunkedArray:
-            return column.filter(~blank) if blank.any() else column
+            return column.filter(~blank) if has_blanks else column
 
         return Table(
             path=self.file.path,
@@ -201,8 +201,18 @@ class _ArrowReader:
 
 
 def _is_irregular(cells: pa.ChunkedArray) -> bool:
+    """Whether a cell is too long or holds a line break. Searching all their bytes at once is many times quicker."""
     too_long = pc.max(pc.binary_length(cells)).as_py() > MAX_CELL_CHARACTERS
-    return too_long or bool(matches(cells, r"[\r\n]").any())
+    texts = (bytes(chunk.buffers()[2] or b"") for chunk in cells.chunks)
+    return too_long or any(b"\n" in text or b"\r" in text for text in texts)
+
+
+def _blank_rows(columns: list[pa.ChunkedArray]) -> np.ndarray:
+    blank = np.ones(len(columns[0]), bool)
+    for column in sorted(columns, key=lambda column: column.type == pa.string()):  # numbers are quicker to test
+        if not (blank := blank & _is_blank(column)).any():
+            break
+    return blank
 
 
 def _is_blank(cells: pa.ChunkedArray) -> np.ndarray:

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from robustcli.data.tables.dates import is_date_number, is_date_text
 from robustcli.data.tables.identifiers import identifier_number, identifier_text, name_words, says_identifier
@@ -19,6 +18,7 @@ from robustcli.errors import InputError
 # $5, 5%, 2.5 kg and (5.00) are quantities; 4G, 3rd and 36 months may well be categories.
 _QUANTITY = r"^[-+(]?\p{Sc} ?-?\d[\d., ]*\)?$|^-?\d[\d., ]*[%\p{Sc}-]$|^\([\d.,]+\)$|^([A-Z]{3} )-?[\d.,]+[.,]\d+$"
 _NUMBER_AND_UNIT = r"^-?\d[\d.,]* ?[\pL°][\pL/²³.]{0,9}$"
+_START_OF_A_QUANTITY = r"^([^A-Za-z]|[A-Z]{3} |(?i:inf))"
 _MOST_CATEGORIES_WITH_UNITS = 12
 _USE_AS_CATEGORIES = "--category uses it as categories"
 
@@ -97,7 +97,8 @@ def _required_numbers(table: Table, name: str) -> np.ndarray:
 def _check_numbers(table: Table, name: str, values: np.ndarray, is_word: np.ndarray, remedy: str) -> None:
     if is_word.any():
         row = int(is_word.argmax())
-        if is_number(table.trimmed(name)[row : row + 1])[0]:
+        texts, codes = table.distinct(name)
+        if is_number(texts.take(codes[row : row + 1]))[0]:
             raise table.error(name, row, "has the other decimal mark. Use one throughout, and name it with --decimal.")
         raise table.error(name, row, f"is not a number. {remedy}")
     if (infinite := np.isinf(values)).any():
@@ -111,12 +112,11 @@ def _infer(table: Table, name: str) -> np.ndarray | pd.Categorical | str:
     is_known = ~np.isnan(values)
     known = values if is_known.all() else values[is_known]
     if is_word.any():
-        cells = table.trimmed(name)
-        texts = cells.filter(is_word)
-        distinct = pc.unique(texts)
-        in_other_notation = is_number(distinct).all()
-        if not in_other_notation and len(known) < len(texts) and len(np.unique(known)) < len(distinct):
-            return _infer_text(table, name, cells.filter(is_word | is_known))
+        texts, codes = table.distinct(name)
+        distinct = _occurring(texts, codes[is_word])
+        in_other_notation = all(is_number(part).all() for part in (distinct[:100], distinct))
+        if not in_other_notation and len(known) < is_word.sum() and len(np.unique(known)) < len(distinct):
+            return _infer_text(table, name, texts, codes[is_word | is_known])
         if says_identifier(words):
             return f"its name says that it is an identifier; {_USE_AS_CATEGORIES}"
     elif not len(known):
@@ -130,16 +130,27 @@ def _infer(table: Table, name: str) -> np.ndarray | pd.Categorical | str:
     return values
 
 
-def _infer_text(table: Table, name: str, cells: pa.ChunkedArray) -> pd.Categorical | str:
-    words, distinct = name_words(name), pc.unique(cells)
-    if is_date_text(cells[:: max(1, len(cells) // 1000)]):
+def _infer_text(table: Table, name: str, texts: pa.Array, codes: np.ndarray) -> pd.Categorical | str:
+    """As `_infer`, for a column whose filled cells are `texts[codes]`."""
+    words, distinct = name_words(name), _occurring(texts, codes)
+    if is_date_text(texts.take(codes[:: max(1, len(codes) // 1000)])):
         return f"it holds dates or times; {_USE_AS_CATEGORIES}"
     many = len(distinct) > _MOST_CATEGORIES_WITH_UNITS
-    with_unit = f"{_QUANTITY}|{_NUMBER_AND_UNIT}" if many else _QUANTITY
-    if not says_identifier(words) and (matches(distinct, with_unit) | (many & is_number(distinct))).mean() > 0.5:
+    if not says_identifier(words) and _are_quantities(distinct, many):
         row = int(table.numbers(name)[1].argmax())
         remedy = "Remove the units and signs from the column, or name it in --category or --drop."
         raise table.error(name, row, f"is not a plain number. {remedy}")
-    if reason := identifier_text(words, len(distinct), len(cells)):
+    if reason := identifier_text(words, len(distinct), len(codes)):
         return f"{reason}; {_USE_AS_CATEGORIES}"
     return table.words(name)
+
+
+def _are_quantities(distinct: pa.Array, many: bool) -> bool:
+    if matches(distinct, _START_OF_A_QUANTITY).mean() <= 0.5:  # the full patterns take milliseconds to compile
+        return False
+    with_unit = f"{_QUANTITY}|{_NUMBER_AND_UNIT}" if many else _QUANTITY
+    return bool((matches(distinct, with_unit) | (many & is_number(distinct))).mean() > 0.5)
+
+
+def _occurring(texts: pa.Array, codes: np.ndarray) -> pa.Array:
+    return texts.filter(np.bincount(codes, minlength=len(texts)) > 0)

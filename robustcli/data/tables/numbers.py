@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from robustcli.data.tables.words import MISSING_AMONG_NUMBERS, PADDING
 
+_FIRST_CELLS = 4000
 _SPELLING = {
     mark: rf"(?i)^[+-]?(((\d+|[1-9]\d{{0,2}}([{other} '’]\d{{3}})+|[1-9]\d?([{other}]\d\d)+[{other}]\d{{3}})"
     rf"([{mark}]\d*)?|[{mark}]\d+)(e[+-]?\d+)?|inf|infinity)$"
@@ -54,28 +55,44 @@ def is_number(cells: pa.ChunkedArray) -> np.ndarray:
 def evident_marks(rows: Sequence[Sequence[str]]) -> list[str | None]:
     """For each column that all rows have, the decimal mark if its cells are all numbers with it and not the other."""
     width = min(map(len, rows))
-    cells = _without_markers(
-        pc.utf8_trim(pa.array(chain.from_iterable(row[:width] for row in rows), pa.string()), PADDING)
-    )
-    missing = cells.is_null().to_numpy(zero_copy_only=False)
-    point, comma = ((matches(cells, _SPELLING[mark]) | missing).reshape(len(rows), width).all(axis=0) for mark in ".,")
-    return [None if fits == fits_comma else "." if fits else "," for fits, fits_comma in zip(point, comma, strict=True)]
+    typed = pa.array(list(chain.from_iterable(row[:width] for row in rows)), pa.string())
+    cells = pc.utf8_trim(typed, PADDING)
+    places = np.arange(len(cells)).reshape(len(rows), width)
+
+    def fitting(mark: str) -> np.ndarray:
+        fits = np.ones(width, bool)
+        for block in np.split(places, [_FIRST_CELLS // width + 1]):  # the first rows rule most wrong columns out
+            if (tried := block[:, fits]).size:
+                some = cells.take(tried.ravel())
+                passes = matches(some, _SPELLING[mark]).copy()
+                passes[~passes] = _is_marker(some.filter(~passes))
+                fits[fits] = passes.reshape(tried.shape).all(axis=0)
+        return fits
+
+    return [None if point == comma else "." if point else "," for point, comma in zip(*map(fitting, ".,"), strict=True)]
 
 
-def parse_numbers(cells: pa.ChunkedArray, notation: Notation) -> tuple[np.ndarray, np.ndarray]:
-    """Read trimmed text as correctly rounded float64. Also flag the words, which like missing cells give NaN."""
+def plain_numbers(cells: pa.ChunkedArray, notation: Notation) -> np.ndarray | None:
+    """The cells as correctly rounded float64 if all are spelled as programs spell numbers, and otherwise None."""
     with suppress(pa.ArrowInvalid):
         cells[:100].cast(pa.float64())  # a cast that fails is slow, so fail on few cells
         if notation.presumed == "." or not pc.any(pc.match_substring(cells, ".")).as_py():
-            return cells.cast(pa.float64()).to_numpy(), np.zeros(len(cells), bool)
+            return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    return None
 
-    encoded = cells.combine_chunks().dictionary_encode(null_encoding="encode")
-    distinct, codes = _without_markers(encoded.dictionary), encoded.indices.to_numpy()
-    if not pc.all(pc.string_is_ascii(distinct)).as_py():
-        distinct = pc.replace_substring(pc.utf8_normalize(distinct, "NFKC"), "−", "-")
-    point, comma = (_read(distinct, mark)[codes] for mark in ".,")
+
+def parse_numbers(
+    texts: pa.Array, notation: Notation, codes: np.ndarray | slice = slice(None)
+) -> tuple[np.ndarray, np.ndarray]:
+    """Read the trimmed cells `texts[codes]` as float64. Also flag the words, which like missing cells give NaN."""
+    if (plain := plain_numbers(texts, notation)) is not None:
+        return (values := plain[codes]), np.zeros(len(values), bool)
+    texts = pc.if_else(_is_marker(texts), None, texts)
+    if not pc.all(pc.string_is_ascii(texts)).as_py():
+        texts = pc.replace_substring(pc.utf8_normalize(texts, "NFKC"), "−", "-")
+    point, comma = (_read(texts, mark)[codes] for mark in ".,")
     values = comma if (notation.stated or _choose_mark(point, comma, notation)) == "," else point
-    return values, np.isnan(values) & distinct.is_valid().to_numpy(zero_copy_only=False)[codes]
+    return values, np.isnan(values) & texts.is_valid().to_numpy(zero_copy_only=False)[codes]
 
 
 def _choose_mark(point: np.ndarray, comma: np.ndarray, notation: Notation) -> str:
@@ -93,8 +110,8 @@ def _choose_mark(point: np.ndarray, comma: np.ndarray, notation: Notation) -> st
     return min(own, default=".")
 
 
-def _without_markers(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.if_else(pc.is_in(pc.utf8_lower(cells), pa.array(MISSING_AMONG_NUMBERS)), None, cells)
+def _is_marker(cells: pa.Array) -> np.ndarray:
+    return pc.is_in(pc.utf8_lower(cells), pa.array(MISSING_AMONG_NUMBERS)).to_numpy(zero_copy_only=False)
 
 
 def _read(cells: pa.Array, mark: str) -> np.ndarray:

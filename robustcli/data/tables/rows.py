@@ -28,10 +28,10 @@ def find_header(path: Path, sample: Sequence[Row]) -> tuple[int, list[str]]:
     """Find the header among the first filled rows, below any title. Give its index and its column names."""
     if not sample:
         raise InputError(f"{path} is empty. Export the table again.")
-    rows = [[cell.strip(PADDING) for cell in cells] for _, cells in sample]
-    usual = median_high(sum(map(bool, cells)) for cells in rows[len(rows) // 2 :])
+    rows = _trimmed([cells for _, cells in sample])
+    usual = median_high(len(cells) - cells.count("") for cells in rows[len(rows) // 2 :])
     index = next(index for index, cells in enumerate(rows) if not _is_title(cells, usual))
-    header, below = rows[index], rows[index + 1 :]
+    header, below = rows[index].copy(), rows[index + 1 :]
     while not header[-1]:
         header.pop()
     check_width(path, len(header))
@@ -85,6 +85,12 @@ def gather(path: Path, rows: Iterable[Row], width: int, line_word: str) -> tuple
     return [pa.chunked_array(chunk, pa.string()) for chunk in chunks], np.array(lines)
 
 
+def _trimmed(rows: list[list[str]]) -> list[list[str]]:
+    text = "".join(map("".join, rows))
+    padding = "".join(letter for letter in PADDING if letter in text)  # most tables of numbers have none
+    return [[cell.strip(padding) for cell in cells] for cells in rows] if padding else rows
+
+
 def _is_title(cells: list[str], usual: int) -> bool:
     count = sum(map(bool, cells))
     lacks_only_index_name = not cells[0] and count == usual - 1
@@ -93,7 +99,7 @@ def _is_title(cells: list[str], usual: int) -> bool:
 
 def _is_data(header: list[str], below: list[list[str]]) -> bool:
     """Whether the supposed names look like the cells below them: numbers above numbers, or words that come again."""
-    cells = pa.chunked_array([header], pa.string())
+    cells = pa.array(header, pa.string())
     numeric = is_number(cells)
     below = [row for row in below if row[: len(header)] != header]  # joined files repeat their header
     columns = zip(header, numeric, zip_longest(*below), strict=False)

@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from robustcli.data.tables.numbers import AmbiguousNumberError, Notation, matches, parse_numbers
+from robustcli.data.tables.numbers import AmbiguousNumberError, Notation, matches, parse_numbers, plain_numbers
 from robustcli.data.tables.words import BOOLEANS, PADDING, fold, listed, respell, shown, spell_as, spell_number, unify
 from robustcli.errors import InputError
 
@@ -76,20 +76,33 @@ class Table:
             cells = self.reread(name)
         return self._as_text(name, cells).fill_null("").to_pylist()
 
-    def trimmed(self, name: str) -> pa.ChunkedArray:
-        """The cells as trimmed text, and null where they are empty or marked as missing by the user."""
-        cells = pc.utf8_trim(self._as_text(name, self.columns[name]), PADDING)
-        markers = pa.array(["", *(word.strip().lower() for word in self.missing)])
-        return pc.if_else(pc.is_in(pc.utf8_lower(cells) if self.missing else cells, markers), None, cells)
+    def distinct(self, name: str) -> tuple[pa.Array, np.ndarray]:
+        """The different cells, in order of appearance, and each row's index among them.
+
+        They are trimmed text, with null for those that are empty or marked as missing by the user.
+        """
+        if name not in self._last_distinct:
+            cells = self.columns[name]
+            texts, codes = _encode(cells if cells.type == pa.float64() else self._as_text(name, cells))
+            trimmed = self._trim(self._as_text(name, typed := pa.chunked_array([texts])))
+            if not trimmed.equals(typed):
+                texts, merged = _encode(trimmed)
+                codes = merged.take(codes)
+            self._last_distinct.clear()
+            self._last_distinct[name] = texts, codes
+        return self._last_distinct[name]
 
     def numbers(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         """The cells as float64, and a flag on those that are words. Words and missing cells give NaN."""
-        cells = self.columns[name]
-        if pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type):
-            values, is_word = cells.cast(pa.float64(), safe=False).to_numpy(), np.zeros(len(self), bool)
-        else:
+        cells, is_word = self.columns[name], np.zeros(len(self), bool)
+        if cells.type == pa.float64():
+            values = cells.to_numpy()
+        elif pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type):
+            values = cells.cast(pa.float64(), safe=False).to_numpy()
+        elif (values := self._plain_numbers(name)) is None:
+            texts, codes = self.distinct(name)
             try:
-                values, is_word = parse_numbers(self.trimmed(name), self.notation)
+                values, is_word = parse_numbers(texts, self.notation, codes)
             except AmbiguousNumberError as doubt:
                 remedy = "Name the decimal mark with --decimal . or --decimal ,"
                 raise self.error(name, doubt.row, f"may have decimals or thousands. {remedy}") from None
@@ -99,17 +112,15 @@ class Table:
 
     def spellings(self, name: str) -> pd.Categorical:
         """The trimmed cells as categories. Fractions get one spelling, so that 1,50 and 1.5 are the same."""
-        encoded = self.trimmed(name).combine_chunks().dictionary_encode()
-        codes = encoded.indices.fill_null(-1).to_numpy()
-        typed = encoded.dictionary.to_pylist()
-        words = pd.Categorical.from_codes(codes, pd.RangeIndex(len(typed)))
-        if matches(encoded.dictionary, r"\d[.,]\d").any():
+        texts, codes = self.distinct(name)
+        typed = texts.to_pylist()
+        if matches(texts, r"\d[.,]\d").any():
             values, is_word = self.numbers(name)
             if not is_word.any():
-                by_code = np.empty(len(typed) + 1)
+                by_code = np.empty(len(typed))
                 by_code[codes] = values
-                typed = [None if np.isnan(value) else spell_number(value) for value in by_code[:-1]]
-        return respell(words, typed)
+                typed = [None if np.isnan(value) else spell_number(value) for value in by_code]
+        return respell(codes, typed)
 
     def words(self, name: str) -> pd.Categorical:
         """The cells as categories, with one spelling for each."""
@@ -132,6 +143,19 @@ class Table:
         by_spelling.update(zip(unknown, _typed_labels(unknown).tolist(), strict=True))
         return np.array([by_spelling[word] for word in typed], dtype)[words.codes]
 
+    def _plain_numbers(self, name: str) -> np.ndarray | None:
+        """Cast the cells if that reads them all, which spares listing the different ones."""
+        cells = self._as_text(name, self.columns[name])
+        values = None if self.missing else plain_numbers(cells, self.notation)
+        if values is None and plain_numbers(self._trim(cells[:100]), self.notation) is not None:
+            return plain_numbers(self._trim(cells), self.notation)
+        return values
+
+    def _trim(self, cells: pa.ChunkedArray) -> pa.ChunkedArray:
+        cells = pc.utf8_trim(cells, PADDING)
+        markers = pa.array(["", *(word.strip().lower() for word in self.missing)])
+        return pc.if_else(pc.is_in(pc.utf8_lower(cells) if self.missing else cells, markers), None, cells)
+
     def _as_text(self, name: str, cells: pa.ChunkedArray) -> pa.ChunkedArray:
         if pa.types.is_floating(cells.type):  # Arrow would write long whole numbers with an exponent
             texts = [None if np.isnan(value) else spell_number(value) for value in cells.to_numpy()]
@@ -145,6 +169,11 @@ class Table:
             ) from None
 
     @cached_property
+    def _last_distinct(self) -> dict[str, tuple[pa.Array, np.ndarray]]:
+        """Typing a column asks several times. Keeping every column's answer would double the memory."""
+        return {}
+
+    @cached_property
     def _names_by_key(self) -> dict[str, list[str]]:
         names = defaultdict(list)
         for name in self.columns:
@@ -156,7 +185,12 @@ class Table:
         """The numbers among the user's markers of missing cells, with NaN for each other marker."""
         if not self.missing:
             return np.empty(0)
-        return parse_numbers(pa.chunked_array([self.missing]), Notation(self.notation.stated or "."))[0]
+        return parse_numbers(pa.array(self.missing), Notation(self.notation.stated or "."))[0]
+
+
+def _encode(cells: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
+    encoded = cells.combine_chunks().dictionary_encode(null_encoding="encode")
+    return encoded.dictionary, encoded.indices.to_numpy().astype(np.intp)  # NumPy would convert them at every use
 
 
 def _name_key(name: str) -> str:

@@ -40,12 +40,13 @@ def spell_number(number: float) -> str:
     return repr(float(number) + 0.0).removesuffix(".0")  # adding zero turns -0 into 0
 
 
-def respell(words: pd.Categorical, spellings: Sequence[str | None]) -> pd.Categorical:
-    """Rename each category. Those that get one spelling merge, and those that get None become missing."""
+def respell(codes: np.ndarray, spellings: Sequence[str | None]) -> pd.Categorical:
+    """The words `spellings[codes]`. Those with one spelling merge. None, and the code -1, are missing."""
     categories = sorted({spelling for spelling in spellings if spelling is not None})
     code_of = {category: code for code, category in enumerate(categories)}
-    codes = np.array([-1 if spelling is None else code_of[spelling] for spelling in [*spellings, None]])
-    return pd.Categorical.from_codes(codes[words.codes], pd.Index(categories, dtype=str))
+    new_codes = [-1 if spelling is None else code_of[spelling] for spelling in [*spellings, None]]
+    narrow = np.array(new_codes, np.min_scalar_type(-len(new_codes)))
+    return pd.Categorical.from_codes(narrow.take(codes), pd.Index(categories, dtype=str), validate=False)
 
 
 def markers_among(words: Iterable[str]) -> frozenset[str]:
@@ -61,11 +62,11 @@ def unify(words: pd.Categorical) -> pd.Categorical:
     keys = [fold(word) for word in typed]
     markers = markers_among(keys)
     if markers is MISSING_AMONG_NUMBERS:  # numbers and booleans get one spelling in every file
-        return respell(words, [None if key in markers else key for key in keys])
+        return respell(words.codes, [None if key in markers else key for key in keys])
     commonest: dict[str, str | None] = dict.fromkeys(markers)
     for code in np.argsort(-np.bincount(words.codes + 1, minlength=len(typed) + 1)[1:], kind="stable"):
         commonest.setdefault(keys[code], unicodedata.normalize("NFC", typed[code]))
-    return respell(words, [commonest[key] for key in keys])
+    return respell(words.codes, [commonest[key] for key in keys])
 
 
 def spell_as(words: pd.Categorical, known: Sequence[Any]) -> pd.Categorical:
@@ -77,7 +78,7 @@ def spell_as(words: pd.Categorical, known: Sequence[Any]) -> pd.Categorical:
             return str(meant)
         return None if fold(word) in markers else word
 
-    return respell(words, [spelling(word) for word in words.categories])
+    return respell(words.codes, [spelling(word) for word in words.categories])
 
 
 def matcher(known: Iterable[Any]) -> Callable[[str], Any]:

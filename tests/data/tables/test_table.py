@@ -69,3 +69,29 @@ def test_labels(column, cells, classes, expected):
 def test_a_missing_label_names_its_line(column, cells):
     with pytest.raises(InputError, match=r"line 3.*no class label"):
         column(cells).labels("x")
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_each_cell_is_read_as_python_reads_it_wherever_the_odd_ones_are(read, seed):
+    rng = np.random.default_rng(seed)
+    spellings = ["{:.0f}", "{:.4f}", "{!r}", "{:.17e}"]
+    columns = [list(map(rng.choice(spellings).format, rng.normal(0, 1e3, 300).tolist())) for _ in range(30)]
+    for cells in columns[seed % 2 :: 7]:
+        for row in rng.integers(300, size=rng.integers(4)):
+            cells[row] = str(rng.choice(["", " ", "NA", "-", "word", " 2.5", "7\u00a0", "-0.0", "-999"]))
+    missing = ["-999"] * (seed % 3 == 0)
+    lines = [",".join(f"x{index}" for index in range(30)), *map(",".join, zip(*columns, strict=True))]
+    table = read("\n".join(lines), missing=missing)
+    for name, cells in zip(table.names, columns, strict=True):
+        values, is_word = table.numbers(name)
+        expected = [np.nan if cell in ["", " ", "NA", "-", "word", *missing] else float(cell) for cell in cells]
+        assert repr(values.tolist()) == repr(expected)
+        assert is_word.tolist() == [cell == "word" for cell in cells]
+
+
+@pytest.mark.parametrize("row", [0, 150])
+@pytest.mark.parametrize(("cell", "marks"), [("1,5", {","}), ("NA", set()), ("1.5", {"."}), ("word", set())])
+def test_any_of_the_first_rows_of_a_wide_file_can_show_its_decimal_mark(read, row, cell, marks):
+    rows = [["1"] * 99 + [cell if line == row else "2"] for line in range(160)]
+    table = read("\n".join(map(";".join, [[f"x{index}" for index in range(100)], *rows])))
+    assert table.notation.seen == marks
