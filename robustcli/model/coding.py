@@ -1,37 +1,20 @@
 """Convert between a user's table and the float64 rows that trees read."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.sparse import issparse
 
 from robustcli.errors import InputError
 from robustcli.model.arrays import Floats, as_table
+from robustcli.names import find_columns
 
 if TYPE_CHECKING:
     import pandas as pd  # slow to import, and arrays of numbers do without
 
 Categories = Mapping[int, tuple[Any, ...]]
 UNSEEN = "(any other)"
-
-
-def find_columns(columns: Sequence[str], names: Sequence[Any]) -> list[int]:
-    """Return where each of a model's `columns` is among a table's `names`."""
-    exact, underscored = defaultdict(list), defaultdict(list)
-    for position, name in enumerate(map(str, names)):
-        exact[name].append(position)
-        underscored[name.replace(" ", "_")].append(position)  # as LightGBM stores it
-    found = [exact[column] or underscored[column] for column in columns]
-    if absent := [column for column, positions in zip(columns, found, strict=True) if not positions]:
-        listed = ", ".join(map(repr, absent[:10])) + (f" and {len(absent) - 10} more" if len(absent) > 10 else "")
-        raise InputError(f"The data lacks columns that the model needs: {listed}. Add or rename them.")
-    for column, positions in zip(columns, found, strict=True):
-        if len(positions) > 1:
-            raise InputError(f"The data has {len(positions)} columns named {column!r}. Keep one.")
-    return [positions[0] for positions in found]
 
 
 def find_categories(X: Any) -> dict[int, tuple[Any, ...]]:
@@ -98,7 +81,7 @@ def categories_of(codes: Floats, known: tuple[Any, ...]) -> np.ndarray:
 
 def _as_rows(X: Any) -> Any:
     """Return a DataFrame or a 2-D array."""
-    if issparse(X):
+    if hasattr(type(X), "tocsr"):  # scipy.sparse is slow to import
         raise InputError("X is sparse, and libraries differ on whether an absent cell is 0 or missing. Make it dense.")
     if hasattr(X, "to_pandas"):
         X = X.to_pandas()

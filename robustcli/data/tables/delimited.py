@@ -21,8 +21,8 @@ from robustcli.data.tables.limits import MAX_CELL_CHARACTERS, MAX_LINE_CHARACTER
 from robustcli.data.tables.numbers import Notation, evident_marks
 from robustcli.data.tables.rows import SAMPLE_ROWS, Row, filled, find_header, gather
 from robustcli.data.tables.table import Table
-from robustcli.data.tables.words import PADDING
 from robustcli.errors import InputError
+from robustcli.names import PADDING
 
 _SEPARATORS = "\t;,|"  # a tie goes to the earlier, since commas may be decimal
 _SAMPLE_CHARACTERS = 4_000_000

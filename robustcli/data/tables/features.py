@@ -12,8 +12,9 @@ from robustcli.data.tables.dates import is_date_number, is_date_text
 from robustcli.data.tables.identifiers import identifier_number, identifier_text, name_words, says_identifier
 from robustcli.data.tables.numbers import is_number, matches
 from robustcli.data.tables.table import Table
-from robustcli.data.tables.words import BOOLEANS, listed, shown, spell_as
+from robustcli.data.tables.words import BOOLEANS, spell_as
 from robustcli.errors import InputError
+from robustcli.names import find_columns, listed, shown
 
 # $5, 5%, 2.5 kg and (5.00) are quantities; 4G, 3rd and 36 months may well be categories.
 _QUANTITY = r"^[-+(]?\p{Sc} ?-?\d[\d., ]*\)?$|^-?\d[\d., ]*[%\p{Sc}-]$|^\([\d.,]+\)$|^([A-Z]{3} )-?[\d.,]+[.,]\d+$"
@@ -65,16 +66,8 @@ def choose_features(
 
 def match_features(table: Table, columns: Sequence[str], categories: Mapping[str, Iterable[Any]]) -> pd.DataFrame:
     """A fitted model's `columns`, under its names. A cell that means a known category is spelled `str(category)`."""
-    found = {column: name for column in columns if (name := table.look_up(column)) is not None}
-    if absent := [column for column in columns if column not in found]:
-        raise InputError(
-            f"{table.path} lacks the model's column{'s' * (len(absent) > 1)} {listed(absent, 100)}."
-            f"{table.suggest(absent[0]) if len(absent) == 1 else ''} Add or rename to match."
-        )
-    claimed: dict[str, str] = {}
-    for column, name in found.items():
-        if claimed.setdefault(name, column) != column:
-            raise InputError(f"{table.path} has one column for {listed([claimed[name], column])}. Add the other.")
+    names = table.names
+    found = {column: names[at] for column, at in zip(columns, find_columns(columns, names, table.path), strict=True)}
     matched = {
         column: spell_as(table.spellings(name), list(categories[column]))
         if column in categories

@@ -5,8 +5,8 @@ import pandas as pd
 
 from robustcli.data.tables.dates import instants
 from robustcli.data.tables.table import Table
-from robustcli.data.tables.words import listed, shown
 from robustcli.errors import InputError
+from robustcli.names import listed, shown
 
 _GROUP_DRAWS = 20
 

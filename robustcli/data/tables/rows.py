@@ -11,8 +11,8 @@ import pyarrow as pa
 
 from robustcli.data.tables.limits import MAX_COLUMNS
 from robustcli.data.tables.numbers import Notation, is_number, parse_numbers
-from robustcli.data.tables.words import PADDING, listed, shown
 from robustcli.errors import InputError
+from robustcli.names import PADDING, listed, shown
 
 Row = tuple[int, list[str]]  # its line and its cells
 SAMPLE_ROWS = 200

@@ -1,9 +1,7 @@
 """A table as read from a file, and its columns as text, numbers, words or labels."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,8 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from robustcli.data.tables.numbers import AmbiguousNumberError, Notation, matches, parse_numbers, plain_numbers
-from robustcli.data.tables.words import BOOLEANS, PADDING, fold, listed, respell, shown, spell_as, spell_number, unify
+from robustcli.data.tables.words import BOOLEANS, respell, spell_as, spell_number, unify
 from robustcli.errors import InputError
+from robustcli.names import PADDING, Names, listed, shown
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -35,32 +34,19 @@ class Table:
     def __len__(self) -> int:
         return len(self.lines)
 
-    @property
+    @cached_property
     def names(self) -> tuple[str, ...]:
         return tuple(self.columns)
 
     def find(self, name: str) -> str:
         """The column that `name` means, whatever its letter case, spaces and underscores."""
-        found = self.look_up(name)
-        if found is None:
-            raise InputError(
-                f"{self.path} has no column {shown(name)}.{self.suggest(name)} Its columns are {listed(self.names)}."
-            )
-        return found
-
-    def look_up(self, name: str) -> str | None:
-        """Like `find`, but None for a column that is absent."""
-        if name.strip(PADDING) in self.columns:
-            return name.strip(PADDING)
-        found = self._names_by_key.get(_name_key(name), [])
+        found = [self.names[position] for position in self._known.meant_by(name)]
+        if not found:
+            hint = self._known.suggest(name)
+            raise InputError(f"{self.path} has no column {shown(name)}.{hint} Its columns are {listed(self.names)}.")
         if len(found) > 1:
             raise InputError(f"{self.path}: {shown(name)} could be any of {listed(found)}. Spell it exactly.")
-        return found[0] if found else None
-
-    def suggest(self, name: str) -> str:
-        """A sentence that offers the nearest column name, if one is near."""
-        nearest = get_close_matches(_name_key(name), self._names_by_key, n=1)
-        return f" Did you mean {shown(self._names_by_key[nearest[0]][0])}?" if nearest else ""
+        return found[0]
 
     def error(self, name: str, row: int, problem: str) -> InputError:
         """Build the error for one cell. `problem` continues the sentence after the cell's value."""
@@ -174,11 +160,8 @@ class Table:
         return {}
 
     @cached_property
-    def _names_by_key(self) -> dict[str, list[str]]:
-        names = defaultdict(list)
-        for name in self.columns:
-            names[_name_key(name)].append(name)
-        return dict(names)
+    def _known(self) -> Names:
+        return Names(self.columns)
 
     @cached_property
     def missing_numbers(self) -> np.ndarray:
@@ -191,10 +174,6 @@ class Table:
 def _encode(cells: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
     encoded = cells.combine_chunks().dictionary_encode(null_encoding="encode")
     return encoded.dictionary, encoded.indices.to_numpy().astype(np.intp)  # NumPy would convert them at every use
-
-
-def _name_key(name: str) -> str:
-    return fold(name.strip(PADDING).replace("_", " "))
 
 
 def _typed_labels(words: list[str]) -> np.ndarray:

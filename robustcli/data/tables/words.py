@@ -9,30 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-PADDING = " \t\r\n\0\u00a0\u2009\u200b\u202f\u3000\ufeff"
+from robustcli.names import fold
+
 BOOLEANS = ("false", "true")
 MISSING = frozenset({"", "?", "nan", "null", "n/a", "#n/a", "<na>", "nat", "\\n"})
 # Among words these may be meant: NA is Namibia, None an answer, and - a sign.
 MISSING_AMONG_NUMBERS = MISSING | {"na", "n.a.", "none", "-", "--", "–", "—", "."}
-
-_WHOLE_WITH_POINT = re.compile(r"(-?\d+)\.0+")
-
-
-def fold(text: str) -> str:
-    """Remove what does not tell words apart: letter case, spacing, Unicode form, and the `.0` of `1.0`."""
-    folded = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
-    whole = _WHOLE_WITH_POINT.fullmatch(folded)
-    return whole[1] if whole else folded
-
-
-def shown(text: str) -> str:
-    """Quote a user's text for a message: short, and with control characters escaped."""
-    return repr(text if len(text) <= 60 else text[:57] + "...")
-
-
-def listed(texts: Sequence[str], most: int = 12) -> str:
-    """Quote the first few of `texts`."""
-    return ", ".join(map(shown, texts[:most])) + (f" and {len(texts) - most:,} more" if len(texts) > most else "")
 
 
 def spell_number(number: float) -> str:

@@ -125,7 +125,7 @@ def test_one_row_matches_as_it_would_among_others(column):
 
 
 def test_matching_refuses_absent_columns_and_words(column):
-    with pytest.raises(InputError, match="columns 'a', 'b'"):
+    with pytest.raises(InputError, match="needs: 'a', 'b'"):
         match_features(column([1]), ["a", "x", "b"], {})
     with pytest.raises(InputError, match="one column for 'x', 'X'"):
         match_features(column([1]), ["x", "X"], {})
