@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from time import perf_counter
 
 import numpy as np
 import pandas as pd
@@ -30,13 +31,18 @@ def _read(path: Path) -> tuple:
 
 def tables(suite: Suite) -> None:
     """Reading a table and typing its columns, beside pandas."""
-    caption = "pandas only parses. Ours also looks for dates, identifiers, decimal commas and words for missing cells."
-    print_header("Input", "Format", "pandas, ms", "Ours, ms", "Speed-up", "Peak MB", "Growth", caption=caption)
+    caption = (
+        "pandas only parses. Ours also looks for dates, identifiers, decimal commas and words for missing cells. "
+        "Both may use threads of their own, which CPU time adds up. From 3.1, pandas too rounds correctly."
+    )
+    speeds = "pandas, ms", "Ours, ms", "Speed-up", "Wall: pandas, ms", "Ours", "Speed-up"
+    print_header("Input", "Format", *speeds, "Peak MB", "Growth", caption=caption)
     for name, words in (("small", False), ("tall", False), ("tall", True), ("wide", False), ("few-valued", False)):
         for form, peer in (("csv", pd.read_csv), ("parquet", pd.read_parquet)):
             with case(name + ", with words and gaps" * words, form) as row, TemporaryDirectory() as folder:
                 path = Path(folder, f"table.{form}")
                 tenth, ours = (measure(_read, write_table(suite, name, path, share, words)) for share in (0.1, 1))
                 theirs = measure(peer, path).seconds
-                speed = ms(theirs), ms(ours.seconds), times(theirs, ours.seconds)
+                wall = [measure(read, path, clock=perf_counter).seconds for read in (peer, _read)]
+                speed = ms(theirs), ms(ours.seconds), times(theirs, ours.seconds), *map(ms, wall), times(*wall)
                 row(*speed, mb(ours.megabytes), times(ours.seconds, tenth.seconds))
