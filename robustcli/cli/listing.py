@@ -13,9 +13,10 @@ def listing(data_dir: DataDir = None) -> None:
     from robustcli.data.catalogue import TASKS, Source
     from robustcli.data.image_sets import IMAGE_SETS
     from robustcli.data.store import Store
-    from robustcli.runner.experiment import bundled_experiments, read_experiment
+    from robustcli.runner.experiment import bundled_experiments
     from robustcli.runner.images import is_here
     from robustcli.runner.methods import METHODS
+    from robustcli.strict_yaml import parse_yaml, read_small_file
 
     store = Store(data_dir)
 
@@ -24,7 +25,10 @@ def listing(data_dir: DataDir = None) -> None:
             return "missing"
         return "damaged" if source and not store.seems_whole(source) else "here"
 
-    experiments = [(name, read_experiment(path).description) for name, path in bundled_experiments().items()]
+    # Validating an experiment would import every method that it names.
+    experiments = [
+        (name, parse_yaml(read_small_file(path), name)["description"]) for name, path in bundled_experiments().items()
+    ]
     datasets = [
         (name, f"{task.epsilon:g}", task.source.name, state(task.source, present=store.has(task.source)))
         for name, task in TASKS.items()
