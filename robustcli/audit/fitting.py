@@ -14,6 +14,7 @@ from robustcli.model import coding
 from robustcli.model.arrays import Floats, Ints
 from robustcli.model.ensemble import Ensemble
 from robustcli.model.importers import to_model
+from robustcli.model.importers.splits import with_category_sets
 from robustcli.model.model import Model
 from robustcli.model.threat import Threat, check_limits, ranges_of
 from robustcli.model.threat_model import ThreatModel
@@ -36,13 +37,11 @@ def _numbered(y: np.ndarray, positive: str | None) -> tuple[Ints, np.ndarray]:
 
 def _on_categories(trees: Ensemble, categories: Mapping[int, tuple[Any, ...]]) -> Ensemble:
     """Turn thresholds on codes into sets of them, so that the verifier lets the attacker pick any."""
-    nodes = trees.nodes.copy()
-    at = np.flatnonzero(np.isin(nodes["feature"], list(categories)))
-    splits, codes = nodes[at], np.arange(max(map(len, categories.values())))
-    # An unseen code, -1, was left of every threshold, and a set sends it right. So the sides change places.
-    nodes["left"][at], nodes["right"][at] = splits["right"], splits["left"]
-    nodes["missing_left"][at], nodes["category_set"][at] = ~splits["missing_left"], np.arange(len(at))
-    return trees._replace(nodes=nodes, category_sets=codes > splits["threshold"][:, None])
+    at = np.flatnonzero(np.isin(trees.nodes["feature"], list(categories)))
+    codes = {feature: np.arange(len(known), dtype=np.int32) for feature, known in categories.items()}
+    splits = trees.nodes[["feature", "threshold"]][at].tolist()
+    above = [codes[feature][codes[feature] > threshold] for feature, threshold in splits]
+    return with_category_sets(trees, at, above, go_right=True)  # an unseen code, -1, stays left of every threshold
 
 
 class Training:
@@ -58,11 +57,7 @@ class Training:
 
     def class_weights(self, by_label: Mapping[str, float]) -> dict[int, float]:
         """Return a weight for each class index."""
-        classes = self.classes.tolist()
-        weights = {classes.index(find_name("class", label, classes)): weight for label, weight in by_label.items()}
-        if not all(0 < weight < np.inf for weight in weights.values()):
-            raise InputError("A class weight must be a positive number.")
-        return {index: weights.get(index, 1.0) for index in range(len(classes))}
+        return dict(enumerate(coding.class_weights(by_label, self.classes.tolist()).tolist()))
 
     def fit(self, estimator: Any, class_weight: ClassWeight, threshold: float | None) -> Model:
         """Fit an estimator to the class indices. One that is not ours takes category codes for numbers."""

@@ -2,19 +2,30 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from robustcli.errors import InputError
 from robustcli.model.arrays import Floats, as_table
-from robustcli.names import find_columns
+from robustcli.names import find_columns, find_name
 
 if TYPE_CHECKING:
     import pandas as pd  # slow to import, and arrays of numbers do without
 
 Categories = Mapping[int, tuple[Any, ...]]
 UNSEEN = "(any other)"
+
+
+def class_weights(by_label: Mapping[Any, Any], classes: Sequence[Any]) -> Floats:
+    """Return each class's weight. It is 1 for those that are not named."""
+    weights = np.ones(len(classes))
+    for label, weight in by_label.items():
+        if not (isinstance(weight, Real) and 0 < float(weight) < np.inf):
+            raise InputError(f"The class weight of {label!r} must be a positive number; got {weight!r}.")
+        weights[classes.index(find_name("class", label, classes))] = weight
+    return weights
 
 
 def find_categories(X: Any) -> dict[int, tuple[Any, ...]]:
