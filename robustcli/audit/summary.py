@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from robustcli.audit.cut_off import CutOff
 from robustcli.audit.doubts import doubts
 from robustcli.audit.threats import frozen_columns, unit_of
 from robustcli.data.tables.words import spell_number
 from robustcli.errors import printable
 from robustcli.model.arrays import Flags
-from robustcli.model.model import Model
 from robustcli.verification.result import Verification
 
 _MOST_COLUMNS, _EXAMPLES = 8, 3
@@ -28,11 +28,6 @@ def aligned(rows: list[list[str]]) -> Iterator[str]:
     first, *others = (max(map(len, column)) for column in zip(*rows, strict=True))
     for title, *cells in rows:
         yield "  ".join([title.ljust(first), *map(str.rjust, cells, others)]).rstrip()
-
-
-def describe_cut_off(model: Model) -> Iterator[str]:
-    if model.threshold:
-        yield f"Threshold: {printable(model.classes[1])} is predicted from a probability of {model.threshold:g}."
 
 
 def scores(result: Verification, rivals: Mapping[str, tuple[Flags, Flags]]) -> Iterator[str]:
@@ -83,7 +78,7 @@ def changes_in_words(result: Verification) -> pd.Series:
     return pd.Series({row: "; ".join(parts) for row, parts in by_row.items()}, dtype=str)
 
 
-def as_json(result: Verification) -> dict[str, Any]:
+def as_json(result: Verification, cut_off: CutOff | None) -> dict[str, Any]:
     return {
         "rows": len(result.labels),
         "accuracy": result.accuracy,
@@ -91,8 +86,8 @@ def as_json(result: Verification) -> dict[str, Any]:
         "undecided": float(result.undecided.mean()),
         "recall": {str(label): value for label, value in result.recall.items()},
         "robust_recall": {str(label): value for label, value in result.robust_recall.items()},
-        "threshold": result.model.threshold,
-        "positive": str(result.model.classes[1]) if result.model.threshold else None,
+        "threshold": cut_off.threshold if cut_off else None,
+        "positive": str(cut_off.positive) if cut_off else None,
         "frozen": frozen_columns(result.threat, result.model),
         "attacked_columns": attacked_columns(result),
     }

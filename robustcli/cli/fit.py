@@ -159,15 +159,17 @@ def _report(result: "Verification", ordinary: "Verification", training: "Trainin
     import numpy as np
 
     from robustcli.audit import summary
+    from robustcli.audit.cut_off import cut_off_of, describe_cut_off
     from robustcli.audit.threats import describe_threat
     from robustcli.model.ensemble import LEAF
     from robustcli.trees.base import CONSTANT
 
     model, majority = result.model, result.labels == np.bincount(training.labels).argmax()
     notes = [*summary.caveats(result), *[CONSTANT] * bool((model.trees.nodes["feature"] == LEAF).all())]
+    cut_off = cut_off_of(model)
     if as_json:
-        rivals = {"ordinary": summary.as_json(ordinary), "majority_accuracy": float(majority.mean())}
-        print(json.dumps(summary.as_json(result) | rivals | {"ceiling": result.ceiling}))
+        rivals = {"ordinary": summary.as_json(ordinary, cut_off), "majority_accuracy": float(majority.mean())}
+        print(json.dumps(summary.as_json(result, cut_off) | rivals | {"ceiling": result.ceiling}))
         stderr.print(*notes, sep="\n", end="\n" * bool(notes))
         return
     columns = {
@@ -175,7 +177,7 @@ def _report(result: "Verification", ordinary: "Verification", training: "Trainin
         "Ordinary boosting": (ordinary.correct, ordinary.robust),
         "Majority class": (majority, majority),
     }
-    print(*describe_threat(result.threat, model), *summary.describe_cut_off(model), sep="\n")
+    print(*describe_threat(result.threat, model), *describe_cut_off(cut_off), sep="\n")
     print(printable(f"Scores on {len(result.labels):,} rows {how}. Robust means proved."), end="\n\n")
     print(*summary.scores(result, columns), "", sep="\n")
     if result.ceiling is not None:

@@ -11,6 +11,7 @@ from robustcli.errors import InputError
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from robustcli.audit.cut_off import CutOff
     from robustcli.data.tables import Table
     from robustcli.model.model import Model
     from robustcli.model.threat import Threat
@@ -36,6 +37,9 @@ DataFile = Annotated[Path, typer.Argument(metavar="DATA", help="A CSV, TSV, Parq
 Threshold = Annotated[
     float | None,
     typer.Option(metavar="P", callback=_probability, help="Predict the positive class from this probability on."),
+]
+Positive = Annotated[
+    str | None, typer.Option(metavar="CLASS", help="The class that --threshold is about.", show_default="the second")
 ]
 Budget = Annotated[int, typer.Option(metavar="N", min=0, help="Tree nodes that the proof of one row may visit.")]
 Jobs = Annotated[int | None, typer.Option(metavar="N", min=1, help="Threads to use.", show_default="all cores")]
@@ -129,14 +133,16 @@ def open_model(
     path: Path,
     data: Path,
     threshold: float | None,
+    positive: str | None,
     classes: str | None,
     skipped: Iterable[str],
     ranges_from: Path | None,
     **reading: Any,
-) -> tuple["Model", "Table"]:
-    """Load a model and the table that it is to be applied to."""
+) -> tuple["Model", "CutOff | None", "Table"]:
+    """Load a model, at the cut-off in force, and the table that it is to be applied to."""
     from dataclasses import replace
 
+    from robustcli.audit.cut_off import at_cut_off, cut_off_of
     from robustcli.audit.reading import rows_for, with_classes, with_columns
     from robustcli.cli.common import stderr
     from robustcli.data.tables import read_table
@@ -144,16 +150,17 @@ def open_model(
     from robustcli.model.threat import ranges_of
 
     loaded = with_classes(load_model(path), classes)
+    cut_off = cut_off_of(loaded, threshold, positive)
     reading["missing"] = (*loaded.missing_markers, *(reading["missing"] or ()))
     table = read_table(data, **reading)
-    model = with_columns(loaded if threshold is None else loaded.at_threshold(threshold), table, skipped)
+    model = with_columns(at_cut_off(loaded, cut_off) if cut_off and threshold else loaded, table, skipped)
     if not loaded.columns:
         stderr.print(f"The model has no column names, so it takes those of {data} in order.")
     if loaded.origin.startswith("XGBoost"):
         stderr.print("An XGBoost file does not store `missing=`. If you set it, use robustcli.save_model in Python.")
     if ranges_from:
         model = replace(model, ranges=ranges_of(rows_for(model, read_table(ranges_from, **reading))))
-    return model, table
+    return model, cut_off, table
 
 
 def threat_in_force(model: "Model", stated: "ThreatModel | None") -> "Threat":

@@ -16,6 +16,7 @@ def predict(
     out: Annotated[Path | None, typer.Option(metavar="CSV", help="Where to write.", show_default="the screen")] = None,
     keep: shared.Keep = None,
     threshold: shared.Threshold = None,
+    positive: shared.Positive = None,
     classes: shared.Classes = None,
     budget: shared.Budget = DEFAULT_BUDGET,
     jobs: shared.Jobs = None,
@@ -36,20 +37,24 @@ def predict(
 
     import numpy as np
 
+    from robustcli.audit.cut_off import describe_cut_off
     from robustcli.audit.doubts import doubts
     from robustcli.audit.markers import with_markers
     from robustcli.audit.reading import rows_for
-    from robustcli.audit.summary import describe_cut_off
     from robustcli.audit.threats import describe_threat
     from robustcli.model.ensemble import evaluate
+    from robustcli.threads import in_threads
     from robustcli.verification.verify import verify_table
 
     reading = {"sheet": sheet, "decimal": decimal, "missing": missing}
-    model, table = shared.open_model(model_file, data, threshold, classes, drop or (), ranges_from, **reading)
+    model, cut_off, table = shared.open_model(
+        model_file, data, threshold, positive, classes, drop or (), ranges_from, **reading
+    )
     X, columns = rows_for(model, table), shared.row_names(table, keep)
-    scores, predicted = evaluate(model.trees, X)
+    parts = in_threads(lambda k, n: evaluate(model.trees, np.array_split(X, n)[k]), jobs or -1)
+    scores, predicted = map(np.concatenate, zip(*parts, strict=True))
     columns.append(("prediction", model.classes[predicted]))
-    notes = list(describe_cut_off(model))
+    notes = list(describe_cut_off(cut_off))
     if stated or model.threat:
         # A row's class is not known here, so any row may be the attacker's.
         moves = shared.threat_in_force(model, stated)._replace(movers=np.ones(len(model.classes), np.bool_))

@@ -5,11 +5,11 @@ from robustcli.cli.own_data import ModelFile
 
 def show(model_file: ModelFile) -> None:
     """Print a model as rules, with its threat model and threshold."""
+    from robustcli.audit.cut_off import cut_off_of, describe_cut_off
     from robustcli.audit.rules import export_rules
-    from robustcli.audit.summary import describe_cut_off
     from robustcli.audit.threats import describe_threat
     from robustcli.model.file import load_model
 
     model = load_model(model_file)
-    header = [*(describe_threat(model.threat, model) if model.threat else ()), *describe_cut_off(model)]
+    header = [*(describe_threat(model.threat, model) if model.threat else ()), *describe_cut_off(cut_off_of(model))]
     print(*header, *[""] * bool(header), export_rules(model), sep="\n", end="")

@@ -37,6 +37,7 @@ def verify(
         list[str] | None, typer.Option(metavar="CLASS=SHARE", help="Exit with 1 under it. Repeatable.")
     ] = None,
     threshold: shared.Threshold = None,
+    positive: shared.Positive = None,
     classes: shared.Classes = None,
     budget: shared.Budget = DEFAULT_BUDGET,
     jobs: shared.Jobs = None,
@@ -62,6 +63,7 @@ def verify(
         raise InputError("A least robust accuracy or recall is a share from 0 to 1, such as 0.8.")
 
     from robustcli.audit import summary
+    from robustcli.audit.cut_off import describe_cut_off
     from robustcli.audit.markers import with_markers
     from robustcli.audit.reading import labels_for, rows_for
     from robustcli.audit.threats import describe_threat
@@ -71,7 +73,9 @@ def verify(
         {"sheet": sheet, "decimal": decimal, "missing": missing},
         [*(drop or ()), *filter(None, [target])],
     )
-    model, table = shared.open_model(model_file, data, threshold, classes, skipped, ranges_from, **reading)
+    model, cut_off, table = shared.open_model(
+        model_file, data, threshold, positive, classes, skipped, ranges_from, **reading
+    )
     if not (target := target or model.target):
         raise InputError("Name the column of classes with --target.")
     X, labels, names = rows_for(model, table), labels_for(model, table, target), shared.row_names(table, keep)
@@ -90,11 +94,11 @@ def verify(
             if path:
                 shared.write_figure(draw(result), path)
     if as_json:
-        print(json.dumps(summary.as_json(result) | {"passed": not failures}))
+        print(json.dumps(summary.as_json(result, cut_off) | {"passed": not failures}))
         for caveat in summary.caveats(result):
             stderr.print(caveat)
     else:
-        print(*describe_threat(result.threat, model), *summary.describe_cut_off(model), sep="\n")
+        print(*describe_threat(result.threat, model), *describe_cut_off(cut_off), sep="\n")
         print(printable(f"Scores on {len(X):,} rows of {data}. Robust means proved."), end="\n\n")
         print(*summary.scores(result, {model.origin: (result.correct, result.robust)}), "", sep="\n")
         for line in (*summary.caveats(result), *summary.describe_attacks(result, table.lines)):

@@ -153,6 +153,40 @@ def test_a_deployed_model_is_audited_at_its_own_cut_off(cli, payments, library):
     assert_array_equal((model.predict_proba(apply_changes(X, rows))[:, 1] >= 0.1) == y, rows["verdict"] == "robust")
 
 
+@pytest.mark.parametrize("library", ["xgboost", "lightgbm"])
+def test_a_cut_off_on_the_first_class_includes_the_rows_right_on_it(cli, payments, library):
+    module, X, y = pytest.importorskip(library), payments[["amount", "visits"]], payments["label"] == "ok"
+    if library == "xgboost":
+        (model := module.XGBClassifier(n_estimators=9, n_jobs=1).fit(X, y)).save_model("theirs.json")
+    else:
+        (model := module.LGBMClassifier(n_estimators=9, n_jobs=1, verbose=-1).fit(X, y)).booster_.save_model(
+            "theirs.json"
+        )
+    of_fraud = model.predict_proba(X)[:, 0]
+    on_rows = np.quantile(of_fraud, [0.1, 0.6, 0.95], method="nearest").astype(of_fraud.dtype)
+    for threshold in [0.1, *on_rows.tolist(), *np.nextafter(on_rows, 1).tolist()]:
+        given = f"theirs.json pay.csv --classes fraud,ok --positive Fraud --threshold {threshold} --epsilon 1"
+        ran = cli(f"predict {given}")
+        assert f"fraud is predicted from a probability of {threshold:g}" in ran.said
+        assert_array_equal(pd.read_csv(io.StringIO(ran.out))["prediction"] == "fraud", of_fraud >= threshold)
+        found = as_json(cli(f"verify {given} --target label --json"))
+        assert (found["threshold"], found["positive"]) == (threshold, "fraud")
+        assert_allclose(found["accuracy"], ((of_fraud < threshold) == y).mean())
+
+
+def test_class_weights_go_by_name(cli, payments):
+    usual, weighted = (as_json(cli(f"{FIT} {THREAT} {more} --json")) for more in ("", "--class-weight Fraud=30"))
+    assert weighted["recall"]["fraud"] > usual["recall"]["fraud"] + 0.1
+
+
+def test_predict_takes_fewer_rows_than_threads(cli, payments):
+    cli(f"{FIT} {THREAT}")
+    payments[:2].to_csv("two.csv", index=False)
+    assert (
+        cli("predict model.json two.csv --jobs 5").out.splitlines() == cli("predict model.json pay.csv").out.split()[:3]
+    )
+
+
 def test_printed_rules_are_the_tree(cli, payments):
     cli(f"{FIT} --epsilon 1% --drop age")
     rules = re.findall(r"^if (.*): (\w+)$", cli("show model.json").out, re.M)
@@ -201,6 +235,10 @@ def test_two_columns_are_drawn_and_users_text_stays_text(cli, payments):
         ("verify model.json pay.csv --target day", "--classes"),
         ("verify model.json pay.csv --min-robust-accuracy 80", "share"),
         ("verify model.json pay.csv --regions map.png", "two number columns"),
+        (f"{FIT} --epsilon 1 --class-weight fraud=0", "positive number"),
+        ("verify model.json pay.csv --positive ok", "--threshold"),
+        ("verify model.json pay.csv --positive fraut --threshold 0.1", "Did you mean 'fraud'"),
+        ("verify model.json pay.csv --positive ok --threshold 1e-30", "too coarse"),
         ("predict model.json narrow.csv", "'visits'"),
     ],
 )
@@ -239,7 +277,11 @@ def test_the_number_of_jobs_changes_no_output(cli, payments):
     assert outputs[0] == outputs[1]
 
 
-def test_a_saved_model_is_verified_without_importing_scikit_learn(cli, payments):
+@pytest.mark.parametrize(
+    ("line", "needless"),
+    [("verify model.json pay.csv", "sklearn"), ("show model.json", "pandas"), ("list", "sklearn numba")],
+)
+def test_a_command_does_without_slow_imports_that_it_does_not_need(cli, payments, line, needless):
     cli(f"{FIT} {THREAT}")
-    code = "import sys; sys.modules['sklearn'] = None; from robustcli.cli import main; main()"
-    assert subprocess.run([sys.executable, "-c", code, "verify", "model.json", "pay.csv"]).returncode == 0
+    code = f"import sys; sys.modules.update(dict.fromkeys({needless.split()})); from robustcli.cli import main; main()"
+    assert subprocess.run([sys.executable, "-c", code, *line.split()]).returncode == 0
