@@ -1,9 +1,7 @@
 """A table as read from a file, and its columns as text, numbers, words or labels."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,9 +11,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from robustcli.data.tables.numbers import AmbiguousNumberError, Notation, matches, parse_numbers
-from robustcli.data.tables.words import BOOLEANS, PADDING, fold, listed, respell, shown, spell_as, spell_number, unify
+from robustcli.data.tables.numbers import AmbiguousNumberError, Notation, matches, parse_numbers, plain_numbers
+from robustcli.data.tables.words import BOOLEANS, respell, spell_as, spell_number, unify
 from robustcli.errors import InputError
+from robustcli.names import PADDING, Names, listed, shown
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -35,32 +34,19 @@ class Table:
     def __len__(self) -> int:
         return len(self.lines)
 
-    @property
+    @cached_property
     def names(self) -> tuple[str, ...]:
         return tuple(self.columns)
 
     def find(self, name: str) -> str:
         """The column that `name` means, whatever its letter case, spaces and underscores."""
-        found = self.look_up(name)
-        if found is None:
-            raise InputError(
-                f"{self.path} has no column {shown(name)}.{self.suggest(name)} Its columns are {listed(self.names)}."
-            )
-        return found
-
-    def look_up(self, name: str) -> str | None:
-        """Like `find`, but None for a column that is absent."""
-        if name.strip(PADDING) in self.columns:
-            return name.strip(PADDING)
-        found = self._names_by_key.get(_name_key(name), [])
+        found = [self.names[position] for position in self._known.meant_by(name)]
+        if not found:
+            hint = self._known.suggest(name)
+            raise InputError(f"{self.path} has no column {shown(name)}.{hint} Its columns are {listed(self.names)}.")
         if len(found) > 1:
             raise InputError(f"{self.path}: {shown(name)} could be any of {listed(found)}. Spell it exactly.")
-        return found[0] if found else None
-
-    def suggest(self, name: str) -> str:
-        """A sentence that offers the nearest column name, if one is near."""
-        nearest = get_close_matches(_name_key(name), self._names_by_key, n=1)
-        return f" Did you mean {shown(self._names_by_key[nearest[0]][0])}?" if nearest else ""
+        return found[0]
 
     def error(self, name: str, row: int, problem: str) -> InputError:
         """Build the error for one cell. `problem` continues the sentence after the cell's value."""
@@ -76,20 +62,33 @@ class Table:
             cells = self.reread(name)
         return self._as_text(name, cells).fill_null("").to_pylist()
 
-    def trimmed(self, name: str) -> pa.ChunkedArray:
-        """The cells as trimmed text, and null where they are empty or marked as missing by the user."""
-        cells = pc.utf8_trim(self._as_text(name, self.columns[name]), PADDING)
-        markers = pa.array(["", *(word.strip().lower() for word in self.missing)])
-        return pc.if_else(pc.is_in(pc.utf8_lower(cells) if self.missing else cells, markers), None, cells)
+    def distinct(self, name: str) -> tuple[pa.Array, np.ndarray]:
+        """The different cells, in order of appearance, and each row's index among them.
+
+        They are trimmed text, with null for those that are empty or marked as missing by the user.
+        """
+        if name not in self._last_distinct:
+            cells = self.columns[name]
+            texts, codes = _encode(cells if cells.type == pa.float64() else self._as_text(name, cells))
+            trimmed = self._trim(self._as_text(name, typed := pa.chunked_array([texts])))
+            if not trimmed.equals(typed):
+                texts, merged = _encode(trimmed)
+                codes = merged.take(codes)
+            self._last_distinct.clear()
+            self._last_distinct[name] = texts, codes
+        return self._last_distinct[name]
 
     def numbers(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         """The cells as float64, and a flag on those that are words. Words and missing cells give NaN."""
-        cells = self.columns[name]
-        if pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type):
-            values, is_word = cells.cast(pa.float64(), safe=False).to_numpy(), np.zeros(len(self), bool)
-        else:
+        cells, is_word = self.columns[name], np.zeros(len(self), bool)
+        if cells.type == pa.float64():
+            values = cells.to_numpy()
+        elif pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type):
+            values = cells.cast(pa.float64(), safe=False).to_numpy()
+        elif (values := self._plain_numbers(name)) is None:
+            texts, codes = self.distinct(name)
             try:
-                values, is_word = parse_numbers(self.trimmed(name), self.notation)
+                values, is_word = parse_numbers(texts, self.notation, codes)
             except AmbiguousNumberError as doubt:
                 remedy = "Name the decimal mark with --decimal . or --decimal ,"
                 raise self.error(name, doubt.row, f"may have decimals or thousands. {remedy}") from None
@@ -99,17 +98,15 @@ class Table:
 
     def spellings(self, name: str) -> pd.Categorical:
         """The trimmed cells as categories. Fractions get one spelling, so that 1,50 and 1.5 are the same."""
-        encoded = self.trimmed(name).combine_chunks().dictionary_encode()
-        codes = encoded.indices.fill_null(-1).to_numpy()
-        typed = encoded.dictionary.to_pylist()
-        words = pd.Categorical.from_codes(codes, pd.RangeIndex(len(typed)))
-        if matches(encoded.dictionary, r"\d[.,]\d").any():
+        texts, codes = self.distinct(name)
+        typed = texts.to_pylist()
+        if matches(texts, r"\d[.,]\d").any():
             values, is_word = self.numbers(name)
             if not is_word.any():
-                by_code = np.empty(len(typed) + 1)
+                by_code = np.empty(len(typed))
                 by_code[codes] = values
-                typed = [None if np.isnan(value) else spell_number(value) for value in by_code[:-1]]
-        return respell(words, typed)
+                typed = [None if np.isnan(value) else spell_number(value) for value in by_code]
+        return respell(codes, typed)
 
     def words(self, name: str) -> pd.Categorical:
         """The cells as categories, with one spelling for each."""
@@ -132,6 +129,19 @@ class Table:
         by_spelling.update(zip(unknown, _typed_labels(unknown).tolist(), strict=True))
         return np.array([by_spelling[word] for word in typed], dtype)[words.codes]
 
+    def _plain_numbers(self, name: str) -> np.ndarray | None:
+        """Cast the cells if that reads them all, which spares listing the different ones."""
+        cells = self._as_text(name, self.columns[name])
+        values = None if self.missing else plain_numbers(cells, self.notation)
+        if values is None and plain_numbers(self._trim(cells[:100]), self.notation) is not None:
+            return plain_numbers(self._trim(cells), self.notation)
+        return values
+
+    def _trim(self, cells: pa.ChunkedArray) -> pa.ChunkedArray:
+        cells = pc.utf8_trim(cells, PADDING)
+        markers = pa.array(["", *(word.strip().lower() for word in self.missing)])
+        return pc.if_else(pc.is_in(pc.utf8_lower(cells) if self.missing else cells, markers), None, cells)
+
     def _as_text(self, name: str, cells: pa.ChunkedArray) -> pa.ChunkedArray:
         if pa.types.is_floating(cells.type):  # Arrow would write long whole numbers with an exponent
             texts = [None if np.isnan(value) else spell_number(value) for value in cells.to_numpy()]
@@ -145,22 +155,25 @@ class Table:
             ) from None
 
     @cached_property
-    def _names_by_key(self) -> dict[str, list[str]]:
-        names = defaultdict(list)
-        for name in self.columns:
-            names[_name_key(name)].append(name)
-        return dict(names)
+    def _last_distinct(self) -> dict[str, tuple[pa.Array, np.ndarray]]:
+        """Typing a column asks several times. Keeping every column's answer would double the memory."""
+        return {}
+
+    @cached_property
+    def _known(self) -> Names:
+        return Names(self.columns)
 
     @cached_property
     def missing_numbers(self) -> np.ndarray:
         """The numbers among the user's markers of missing cells, with NaN for each other marker."""
         if not self.missing:
             return np.empty(0)
-        return parse_numbers(pa.chunked_array([self.missing]), Notation(self.notation.stated or "."))[0]
+        return parse_numbers(pa.array(self.missing), Notation(self.notation.stated or "."))[0]
 
 
-def _name_key(name: str) -> str:
-    return fold(name.strip(PADDING).replace("_", " "))
+def _encode(cells: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
+    encoded = cells.combine_chunks().dictionary_encode(null_encoding="encode")
+    return encoded.dictionary, encoded.indices.to_numpy().astype(np.intp)  # NumPy would convert them at every use
 
 
 def _typed_labels(words: list[str]) -> np.ndarray:

@@ -9,30 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-PADDING = " \t\r\n\0\u00a0\u2009\u200b\u202f\u3000\ufeff"
+from robustcli.names import fold
+
 BOOLEANS = ("false", "true")
 MISSING = frozenset({"", "?", "nan", "null", "n/a", "#n/a", "<na>", "nat", "\\n"})
 # Among words these may be meant: NA is Namibia, None an answer, and - a sign.
 MISSING_AMONG_NUMBERS = MISSING | {"na", "n.a.", "none", "-", "--", "–", "—", "."}
-
-_WHOLE_WITH_POINT = re.compile(r"(-?\d+)\.0+")
-
-
-def fold(text: str) -> str:
-    """Remove what does not tell words apart: letter case, spacing, Unicode form, and the `.0` of `1.0`."""
-    folded = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
-    whole = _WHOLE_WITH_POINT.fullmatch(folded)
-    return whole[1] if whole else folded
-
-
-def shown(text: str) -> str:
-    """Quote a user's text for a message: short, and with control characters escaped."""
-    return repr(text if len(text) <= 60 else text[:57] + "...")
-
-
-def listed(texts: Sequence[str], most: int = 12) -> str:
-    """Quote the first few of `texts`."""
-    return ", ".join(map(shown, texts[:most])) + (f" and {len(texts) - most:,} more" if len(texts) > most else "")
 
 
 def spell_number(number: float) -> str:
@@ -40,12 +22,13 @@ def spell_number(number: float) -> str:
     return repr(float(number) + 0.0).removesuffix(".0")  # adding zero turns -0 into 0
 
 
-def respell(words: pd.Categorical, spellings: Sequence[str | None]) -> pd.Categorical:
-    """Rename each category. Those that get one spelling merge, and those that get None become missing."""
+def respell(codes: np.ndarray, spellings: Sequence[str | None]) -> pd.Categorical:
+    """The words `spellings[codes]`. Those with one spelling merge. None, and the code -1, are missing."""
     categories = sorted({spelling for spelling in spellings if spelling is not None})
     code_of = {category: code for code, category in enumerate(categories)}
-    codes = np.array([-1 if spelling is None else code_of[spelling] for spelling in [*spellings, None]])
-    return pd.Categorical.from_codes(codes[words.codes], pd.Index(categories, dtype=str))
+    new_codes = [-1 if spelling is None else code_of[spelling] for spelling in [*spellings, None]]
+    narrow = np.array(new_codes, np.min_scalar_type(-len(new_codes)))
+    return pd.Categorical.from_codes(narrow.take(codes), pd.Index(categories, dtype=str), validate=False)
 
 
 def markers_among(words: Iterable[str]) -> frozenset[str]:
@@ -61,11 +44,11 @@ def unify(words: pd.Categorical) -> pd.Categorical:
     keys = [fold(word) for word in typed]
     markers = markers_among(keys)
     if markers is MISSING_AMONG_NUMBERS:  # numbers and booleans get one spelling in every file
-        return respell(words, [None if key in markers else key for key in keys])
+        return respell(words.codes, [None if key in markers else key for key in keys])
     commonest: dict[str, str | None] = dict.fromkeys(markers)
     for code in np.argsort(-np.bincount(words.codes + 1, minlength=len(typed) + 1)[1:], kind="stable"):
         commonest.setdefault(keys[code], unicodedata.normalize("NFC", typed[code]))
-    return respell(words, [commonest[key] for key in keys])
+    return respell(words.codes, [commonest[key] for key in keys])
 
 
 def spell_as(words: pd.Categorical, known: Sequence[Any]) -> pd.Categorical:
@@ -77,7 +60,7 @@ def spell_as(words: pd.Categorical, known: Sequence[Any]) -> pd.Categorical:
             return str(meant)
         return None if fold(word) in markers else word
 
-    return respell(words, [spelling(word) for word in words.categories])
+    return respell(words.codes, [spelling(word) for word in words.categories])
 
 
 def matcher(known: Iterable[Any]) -> Callable[[str], Any]:
