@@ -4,14 +4,16 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from joblib import effective_n_jobs
-
 Result = TypeVar("Result")
 
 
 def count_threads(n_jobs: int | None) -> int:
     """`n_jobs` counts as in scikit-learn: None is one, -1 all cores."""
-    return 1 if n_jobs in (None, 1) else effective_n_jobs(n_jobs)
+    if n_jobs in (None, 1):
+        return 1
+    from joblib import effective_n_jobs  # slow to import
+
+    return effective_n_jobs(n_jobs)
 
 
 def in_threads(work: Callable[[int, int], Result], n_jobs: int | None) -> list[Result]:

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from pyarrow import ArrowException, parquet
 
 from robustcli.data.catalogue import Part, Source
@@ -119,6 +118,8 @@ def _is_parquet(path: Path) -> bool:
 
 
 def _read_table(source: Source, folder: Path) -> Rows:
+    import pandas as pd  # slow to import, and listing does without
+
     frame = pd.read_parquet(folder / source.files[0])
     if source.target not in frame:
         raise ContentError(f"no column {source.target!r}")
@@ -127,6 +128,8 @@ def _read_table(source: Source, folder: Path) -> Rows:
 
 
 def _write_table(source: Source, rows: Rows, path: Path) -> None:
+    import pandas as pd
+
     frame = pd.DataFrame(rows.values, columns=rows.columns)
     position = 0 if source.target_first else source.n_features
     frame.insert(position, source.target, pd.Series(rows.labels).astype(source.target_dtype))

@@ -12,7 +12,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainValidator, Val
 from robustcli.errors import InputError, describe, unknown_name
 from robustcli.model.arrays import Floats
 from robustcli.model.threat import Threat
-from robustcli.names import find_name, plain
+from robustcli.names import Names, find_name
 from robustcli.strict_yaml import parse_yaml, read_small_file
 
 _SPEC = re.compile(
@@ -107,6 +107,7 @@ class ThreatModel(Rule):
 
     columns: dict[Any, Annotated[Rule, BeforeValidator(_as_rule)]] = {}
     attacker: Annotated[tuple[Any, ...], BeforeValidator(_as_list)] = ()
+    _merged: Sequence[tuple[str, str]] = ()  # spellings that `combine` took for one column
 
     def __init__(self, /, epsilon: Any = None, **settings: Any) -> None:
         try:
@@ -127,14 +128,17 @@ class ThreatModel(Rule):
     ) -> Self:
         """Lay `rules` over a file's. They go by column, and that of None is for every column."""
         settings = _read_file(file) if file else {}
-        columns = settings.get("columns") or {}
+        columns, merged = settings.get("columns") or {}, []
         for name, rule in rules.items():
             if name is None:
                 settings = _overlaid(settings, rule)
             else:
-                same = next((listed for listed in columns if plain(listed) == plain(name)), None) if file else None
+                same = find_name("column", name, columns) if file and Names(columns).meant_by(name) else None
                 columns[name] = _overlaid(_as_rule(columns.pop(same)) if same else {}, rule)
-        return cls(**settings | {"columns": columns, "attacker": attacker or settings.get("attacker")})
+                merged += [(same, name)] if same and same != name else []
+        combined = cls(**settings | {"columns": columns, "attacker": attacker or settings.get("attacker")})
+        combined._merged = merged
+        return combined
 
     def __repr__(self) -> str:
         return f"ThreatModel({', '.join(f'{key}={value!r}' for key, value in self if value)})"
@@ -147,6 +151,12 @@ class ThreatModel(Rule):
         ranges: Floats | None,
     ) -> Threat:
         """Lay it over a table's columns. `ranges` is (n_features, 2)."""
+        for listed, typed in self._merged:
+            if find_name("column", listed, names) != find_name("column", typed, names):
+                raise InputError(
+                    f"The threat file names {listed!r} and an option {typed!r}, and the table has both. "
+                    "List both in the file."
+                )
         position, own = {name: feature for feature, name in enumerate(names)}, {}
         for name, rule in self.columns.items():
             if (feature := position[find_name("column", name, names)]) in own:

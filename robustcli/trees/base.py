@@ -21,7 +21,6 @@ from robustcli.model.ensemble import LEAF, Ensemble, evaluate
 from robustcli.model.link import SHARES, Link
 from robustcli.model.model import Model
 from robustcli.model.threat import Epsilon, Threat, check_limits, column_names, make_threat, ranges_of
-from robustcli.names import find_name
 from robustcli.threads import in_threads
 from robustcli.trees.encoding import encode
 
@@ -217,11 +216,7 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):
         if isinstance(given, str):
             weights = 1 / np.where(sizes > 0, sizes, sizes.max())
         elif given:
-            classes = self.classes_.tolist()
-            for label, weight in given.items():
-                if not (isinstance(weight, Real) and 0 < float(weight) < np.inf):
-                    raise InputError(f"The class weight of {label!r} must be a positive number; got {weight!r}.")
-                weights[classes.index(find_name("class", label, classes))] = weight
+            weights = coding.class_weights(given, self.classes_.tolist())
         self.threshold_ = getattr(self, "threshold", None)
         if self.threshold_:
             if len(sizes) != 2:

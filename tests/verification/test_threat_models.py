@@ -237,3 +237,14 @@ def test_stray_words_and_dates_are_no_features():
         FPRDTClassifier().fit(X.assign(visits=["oops", *map(str, range(399))]), y)
     with pytest.raises(InputError, match="dates"):
         FPRDTClassifier().fit(X.assign(day=pd.Timestamp("2024-01-31")), y)
+
+
+def test_an_option_never_takes_the_rule_of_a_column_that_is_spelled_nearly_alike(tmp_path):
+    def radii(listed, names):
+        (file := tmp_path / "threat.yaml").write_text(f"columns: {listed}")
+        return ThreatModel.combine(file, {"Rate": {"epsilon": "3"}}, None).resolve(names, {}, [0, 1], None).up.tolist()
+
+    assert radii("{rate: 1}", ["rate", "age"]) == [3, 0]
+    assert radii("{rate: 1, Rate: 2}", ["rate", "Rate"]) == [1, 3]
+    with pytest.raises(InputError, match="the table has both"):
+        radii("{rate: 1}", ["rate", "Rate"])
