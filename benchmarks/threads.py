@@ -37,11 +37,18 @@ def threads(suite: Suite) -> None:
 
         return work
 
-    fits = ("fprdt", "tall", 5), ("fprdt", "wide", 5), ("pradaboost", "tall", 1), ("groot-forest", "medium", 2)
-    for kind, name, share in (*fits, ("boxboost", "medium", 1)):
-        if "n_jobs" in build(kind, 0.0).get_params():
-            with case(f"fit {kind}", f"{name}, {share} times its rows") as row:
-                compare(row, fit(kind, name, share))
+    for kind, name, share in (
+        *(("fprdt", "cifar10:2v9", 1), ("fprdt", "wide", 5), ("fprdt", "tall", 5)),
+        *(("pradaboost", "cifar10:2v9", 1), ("pradaboost", "F-mnist2v4", 1), ("pradaboost", "wide", 1)),
+        *(
+            ("pradaboost", "tall", 1),
+            ("boxboost", "mnist2v7", 1),
+            ("boxboost", "tall", 1),
+            ("groot-forest", "medium", 2),
+        ),
+    ):
+        with case(f"fit {kind}", name + f", {share} times its rows" * (share > 1)) as row:
+            compare(row, fit(kind, name, share))
     for kind, name, rows, radii in (
         ("random-forest", "medium", 30_000, False),
         ("xgboost", "medium", 100_000, False),
