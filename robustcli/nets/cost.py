@@ -46,7 +46,7 @@ def _pass_seconds(blueprint: Blueprint, dtype: torch.dtype, device: torch.device
         twin = Twin(build(blueprint).to(device), dtype)
         for size in (2, 16, 128):
             images, times = torch.rand(size, *blueprint.shape, device=device), []
-            for move in climb(twin, torch.square, images, 0 * images, epsilon=0.1, step=0.01, steps=2):
+            for move in climb(twin, torch.square, images, images, epsilon=0.1, step=0.01, steps=2):
                 move.point.sum().item()  # waits for the device
                 times.append(perf_counter())
             if device.type == "cpu" and times[1] - times[0] > _ENOUGH_SECONDS:

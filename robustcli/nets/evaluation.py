@@ -1,6 +1,6 @@
 """Scoring a network under attack: in float32, as a whole, and with every adversarial image checked again."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from copy import deepcopy
 from dataclasses import dataclass
@@ -14,14 +14,17 @@ from torch import Tensor, nn
 
 from robustcli.attacks import ATTACKS, GRADIENT_ATTACKS, GradientAttack
 from robustcli.errors import InputError
-from robustcli.nets import losses
+from robustcli.nets.architectures import is_ours
 from robustcli.nets.auto import auto_attack
 from robustcli.nets.devices import convolutions, find_device, own_randomness
-from robustcli.nets.pgd import climb, random_start
+from robustcli.nets.pgd import random_start
 from robustcli.nets.recipe import attacks_named, check_epsilon
+from robustcli.nets.trail import Trail, follow, is_named
 from robustcli.nets.twin import Twin
 
 BATCH = 250
+_MANY_PARAMETERS = 1_000_000
+_PIECE = 32  # images at once for such a network on a CPU, where a whole batch would take fresh memory at every layer
 _PROBES = 16
 _ROUNDING = 1e-6  # of x ± ε in float32
 Flags = NDArray[np.bool_]
@@ -81,6 +84,10 @@ class Judge:
         check_epsilon(epsilon)
         self._model = deepcopy(model).eval().to(device, torch.float32)
         self._twin, self._epsilon, self._device = Twin(self._model), epsilon, device
+        on_cpu, is_large = device.type == "cpu", sum(map(torch.numel, self._model.parameters())) > _MANY_PARAMETERS
+        self._layout = self._twin.layout if on_cpu else torch.contiguous_format
+        self._piece = _PIECE if on_cpu and is_large else BATCH
+        self._skip_cycles = on_cpu and is_ours(self._model)  # a user's own code may draw random numbers
         self._contexts = ExitStack()
 
     def __enter__(self) -> Self:
@@ -99,7 +106,7 @@ class Judge:
     def check(self, images: Tensor, labels: Tensor) -> None:
         if images.ndim != 4 or not len(images) or labels.shape != images.shape[:1] or labels.is_floating_point():
             raise InputError("Give images of shape (n, channels, height, width), and n class indices.")
-        if not (images.is_floating_point() and images.min() >= 0 and images.max() <= 1):
+        if not (images.is_floating_point() and _is_image(images)):
             raise InputError("Images must be floats in [0, 1]. Divide by 255, and normalise inside the network.")
         with torch.enable_grad():
             probe = images[:_PROBES].detach().to(self._device, torch.float32).contiguous().requires_grad_()
@@ -136,22 +143,16 @@ class Judge:
         return at_last, throughout
 
     def clean(self, images: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-        right = self._is_right(images, images, labels)
+        right = torch.cat([self._verdict(*piece) for piece in self._pieces(images, labels)])
         return right, right
 
     def gradient(self, attack: GradientAttack, images: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-        epsilon, first_error, steepest = self._epsilon, images.clone(), images.new_zeros(len(images))
-        start = random_start(images, "half", epsilon * attack.random)
-        loss, step = partial(getattr(losses, attack.loss), y=labels), attack.step * epsilon
-        unbroken = torch.ones_like(labels, dtype=torch.bool)
-        for move in climb(self._twin, loss, images, start, epsilon=epsilon, step=step, steps=attack.steps):
-            breaks = unbroken & ~_names(move.logits, labels)
-            first_error = torch.where(breaks[:, None, None, None], move.origin, first_error)
-            unbroken &= ~breaks
-            steepest = torch.maximum(steepest, move.slope.abs().amax(dim=(1, 2, 3)))
-        # With a slope of NaN, or none at all, the attack stood still. That is no evidence of robustness.
-        at_last = self._is_right(move.point, images, labels) & (steepest > 0)
-        return at_last, at_last & self._is_right(first_error, images, labels)
+        """Attack images that are right as they stand."""
+        starts = images + random_start(images, "half", self._epsilon) if attack.random else images
+        attack_piece = partial(follow, self._twin, attack, epsilon=self._epsilon, skip_cycles=self._skip_cycles)
+        found = [self._survivors(attack_piece(*piece)) for piece in self._pieces(images, labels, starts)]
+        at_last, throughout = map(torch.cat, zip(*found, strict=True))
+        return at_last, throughout
 
     def auto(self, seed: int, images: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
         points, predicted = auto_attack(self._twin, images.contiguous(), labels, self._epsilon, seed)
@@ -159,12 +160,27 @@ class Judge:
         right = self._is_right(points, images, labels) & (predicted == labels)
         return right, right
 
+    def _survivors(self, trail: Trail) -> tuple[Tensor, Tensor]:
+        # With a slope of NaN, or none at all, the attack stood still. That is no evidence of robustness.
+        at_last = self._is_right(trail.point, trail.images, trail.labels) & (trail.steepest > 0)
+        throughout, order = at_last.clone(), trail.places.argsort()
+        if (recovered := at_last & ~trail.unbroken).any():
+            few = trail.only(recovered)
+            throughout[recovered] = self._is_right(few.first_error, few.images, few.labels)
+        return at_last[order], throughout[order]
+
+    def _pieces(self, *batch: Tensor) -> Iterator[tuple[Tensor, ...]]:
+        return zip(*(tensor.split(self._piece) for tensor in batch), strict=True)
+
     def _is_right(self, points: Tensor, images: Tensor, labels: Tensor) -> Tensor:
-        if not (((points - images).abs() <= self._epsilon + _ROUNDING) & (points >= 0) & (points <= 1)).all():
+        if not ((points - images).abs_().amax() <= self._epsilon + _ROUNDING and _is_image(points)):
             raise ArithmeticError("An attack left its box or gave NaN, so no accuracy can be reported.")
-        return _names(self._model(points.contiguous()), labels)
+        return self._verdict(points, labels)
+
+    def _verdict(self, points: Tensor, labels: Tensor) -> Tensor:
+        return is_named(self._model(points.contiguous(memory_format=self._layout)), labels)
 
 
-def _names(logits: Tensor, labels: Tensor) -> Tensor:
-    """Do the logits name the label? Any that is not finite is an error."""
-    return (logits.argmax(dim=1) == labels) & logits.isfinite().all(dim=1)
+def _is_image(values: Tensor) -> bool:
+    """Is all of it in [0, 1]? NaN is not. Unlike `min`, `amin` does not first copy a batch with the channels last."""
+    return bool(values.amin() >= 0 and values.amax() <= 1)

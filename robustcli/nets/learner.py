@@ -67,9 +67,9 @@ class Learner:
     def _sample(self, images: Tensor, labels: Tensor) -> tuple[Tensor, Targets, Tensor]:
         """The paper's sampler: return attacked images, their labels and rivals, and GAIR's counts."""
         recipe = self._recipe
-        start = random_start(images, recipe.attack_start, self._epsilon)
+        offsets = random_start(images, recipe.attack_start, self._epsilon)
         rivals = (labels + torch.randint_like(labels, 1, self._n_classes)) % self._n_classes
-        pool, rivals, survived = self._call(self._climb, images, labels, start, rivals)
+        pool, rivals, survived = self._call(self._climb, images, labels, offsets, rivals)
         if recipe.sampler != "exp":
             return pool[0], Targets(labels, rivals), survived
         logits = pool.new_zeros(*pool.shape[:2], self._n_classes)
@@ -80,7 +80,7 @@ class Learner:
         return points, Targets(labels[chosen], rivals), survived
 
     @torch.no_grad()
-    def _climb(self, images: Tensor, labels: Tensor, start: Tensor, rivals: Tensor) -> tuple[Tensor, ...]:
+    def _climb(self, images: Tensor, labels: Tensor, offsets: Tensor, rivals: Tensor) -> tuple[Tensor, ...]:
         recipe, epsilon = self._recipe, self._epsilon
         if self._twin is not None:
             self._twin.refresh()
@@ -88,8 +88,10 @@ class Learner:
         targets = Targets(labels, rivals, network(images) if recipe.objective == "trades" else None)
         loss = partial(attack_loss, recipe, targets=targets)
         pool, survived = [], torch.zeros_like(labels)
-        step = recipe.attack_step * epsilon
+        start, step = images + offsets, recipe.attack_step * epsilon
         for move in climb(network, loss, images, start, epsilon=epsilon, step=step, steps=recipe.attack_steps):
+            if recipe.sampler != "exp":
+                pool.clear()  # so that the next step can reuse its memory
             pool.append(move.point)
             if recipe.objective == "gair":
                 survived += move.logits.argmax(dim=1) == labels

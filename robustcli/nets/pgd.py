@@ -29,9 +29,9 @@ def random_start(images: Tensor, kind: str, epsilon: float) -> Tensor:
 def climb(
     network: Function, loss: Function, images: Tensor, start: Tensor, *, epsilon: float, step: float, steps: int
 ) -> Iterator[Move]:
-    """Raise `loss(network(point))` within `epsilon` of the float32 `images` and within [0, 1]."""
+    """Raise `loss(network(point))` from the points `start`, within `epsilon` of the float32 `images` and [0, 1]."""
     low, high = (images - epsilon).clamp_(min=0), (images + epsilon).clamp_(max=1)
-    point = (images + start).clamp_(low, high)
+    point = start.clamp(low, high)
     for _ in range(steps):
         origin = point.detach().requires_grad_()
         with torch.enable_grad():

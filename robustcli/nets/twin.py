@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from robustcli.nets.architectures import ConvNorm, is_ours
 from robustcli.nets.devices import run_in
+from robustcli.nets.shortcuts import take_shortcuts
 
 
 class Twin(nn.Module):
@@ -29,6 +30,8 @@ class Twin(nn.Module):
                 copy.to(dtype)
         self.network.zero_grad()
         self.eval().requires_grad_(False).to(memory_format=self.layout)
+        if is_ours(source):
+            take_shortcuts(self.network)
         folded = {id(tensor) for _, conv in self._folds for tensor in conv.parameters()}
         originals = source.state_dict(keep_vars=True)
         self._plain = [
@@ -43,7 +46,7 @@ class Twin(nn.Module):
         """Catch up with the source, in place."""
         for original, copy in self._plain:
             copy.copy_(original)
-        for pair, conv in self._folds:
+        for pair, conv in self._folds:  # `fuse_conv_bn_weights` is slower, as it makes new tensors
             norm = pair.norm
             assert conv.bias is not None and norm.running_mean is not None and norm.running_var is not None
             scale = norm.weight * torch.rsqrt(norm.running_var + norm.eps)

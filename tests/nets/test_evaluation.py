@@ -11,8 +11,9 @@ import torch
 from torch import nn
 from torch.testing import assert_close
 
+from robustcli.attacks import GRADIENT_ATTACKS
 from robustcli.errors import InputError
-from robustcli.nets import evaluate, evaluation
+from robustcli.nets import evaluate, evaluation, trail
 from robustcli.nets.architectures import Average, Blueprint, build
 from robustcli.nets.batches import as_images
 from robustcli.nets.losses import rivals_odds
@@ -94,6 +95,35 @@ def test_copies_of_a_network_score_as_the_network_and_it_is_left_as_it_was():
     assert_close(network.state_dict(), before, atol=0, rtol=0)
 
 
+@pytest.mark.parametrize("steps", [1, 4, 37, 38, 39, 100])
+def test_skipping_cycles_saves_steps_and_changes_no_point(steps):
+    model = nn.Sequential(nn.Flatten(), nn.Linear(48, 30), nn.ReLU(), nn.Linear(30, 3))
+    model[1].bias.data, model[3].bias.data = -model[1].weight.detach().sum(dim=1) / 2, torch.zeros(3)
+    (images, labels), attack, sizes = scene(model), GRADIENT_ATTACKS["cw"]._replace(steps=steps), []
+    follow = partial(trail.follow, model, attack, images, labels, images, epsilon=0.03)
+    whole = follow(skip_cycles=False)
+    model.register_forward_hook(lambda module, inputs, logits: sizes.append(len(logits)))
+    short = follow(skip_cycles=True)
+    assert_close(short.only(short.places.argsort()), whole, atol=1e-6, rtol=0)
+    assert steps < 10 or 0 < whole.unbroken.sum() < len(images)
+    assert steps < 10 or sum(sizes) < 0.7 * steps * len(images)
+
+
+def test_a_users_network_gets_every_step_as_it_may_be_random():
+    model, calls = Of(lambda mean: 2 - mean), []
+    model.register_forward_hook(lambda *_: calls.append(1))
+    evaluate(model, *GREY, epsilon=0.1, attacks=["pgd100"])
+    assert len(calls) > 100
+
+
+def test_a_large_network_is_attacked_in_pieces_with_the_same_result(monkeypatch):
+    images, labels = scene(model := linear(5))
+    score = partial(evaluate, model, images, labels, epsilon=0.02, attacks=GRADIENT)
+    whole = score().survivors
+    monkeypatch.setattr(evaluation, "_MANY_PARAMETERS", 0)
+    np.testing.assert_equal(score().survivors, whole)
+
+
 def test_huge_logits_blunt_no_attack():
     images, labels = scene(model := linear(2, scale=1e4))
     found = evaluate(model, images, labels, epsilon=0.02, attacks=GRADIENT)
@@ -137,7 +167,7 @@ def fake_climb(*offsets):
 
 @pytest.mark.parametrize(("level", "offset"), [(0.5, 0.101), (0.95, 0.06), (0.05, -0.06), (0.5, np.nan)])
 def test_a_point_outside_the_box_stops_the_evaluation(monkeypatch, level, offset):
-    monkeypatch.setattr(evaluation, "climb", fake_climb(offset))
+    monkeypatch.setattr(trail, "climb", fake_climb(offset))
     model, images = linear(2), torch.full((2, 3, 4, 4), level)
     with pytest.raises(ArithmeticError, match="left its box"):
         evaluate(model, images, model(images).argmax(dim=1), epsilon=0.1, attacks=["pgd20"])
@@ -158,7 +188,7 @@ GREY = torch.full((2, 3, 4, 4), 0.5), torch.zeros(2, dtype=torch.long)
 
 
 def test_an_error_that_the_attack_leaves_again_counts_in_the_worst_case(monkeypatch):
-    monkeypatch.setattr(evaluation, "climb", fake_climb(0.1, 0.0))
+    monkeypatch.setattr(trail, "climb", fake_climb(0.1, 0.0))
     found = evaluate(Of(lambda mean: 0.55 - mean), *GREY, epsilon=0.1, attacks=["pgd20"])
     assert found.accuracies == {"clean": 1, "pgd20": 1, "worst": 0}
 

@@ -65,6 +65,14 @@ def test_a_twin_gives_the_logits_and_gradients_of_eval_mode_and_follows_changes(
     assert 0 < (rounded - theirs).abs().max() < 0.05 * theirs.abs().max()
 
 
+@pytest.mark.parametrize("shape", [(3, 32, 32), (1, 28, 28), (3, 11, 14), (4, 2, 7)])
+@pytest.mark.parametrize("count", [0, 1, 5])
+def test_a_twins_shortcuts_give_the_gradient_for_any_size_of_image(shape, count):
+    network, images = used("small-cnn", shape).eval(), torch.rand(count, *shape, requires_grad=True)
+    ours, theirs = (torch.autograd.grad(net(images).square().sum(), images)[0] for net in (Twin(network), network))
+    assert_close(ours, theirs, atol=1e-6, rtol=1e-3)
+
+
 def test_an_epoch_shows_each_image_once_as_a_padded_crop_or_its_mirror():
     pixels = np.random.default_rng(0).integers(1, 256, size=(203, 5, 6, 3), dtype=np.uint8)
     batches, seen = Batches(pixels, np.arange(203), Recipe(batch_size=50, crop_padding=1), CPU), {}
