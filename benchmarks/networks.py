@@ -23,6 +23,7 @@ from PIL import Image
 from torch.nn.functional import cross_entropy, log_softmax, one_hot
 from torchvision import transforms
 
+from robustcli.attacks import GRADIENT_ATTACKS
 from robustcli.nets import Recipe, evaluate, load_model, train
 from robustcli.nets.architectures import Blueprint, build
 from robustcli.nets.batches import Batches, as_images
@@ -132,16 +133,24 @@ def try_briefly(methods, pixels, labels, device, options):
         print_row(method.title, ", ".join(f"{e['loss']:.2f}" for e in history), found["clean"], found["worst"])
 
 
-def plain_attack(model, images, labels, device, steps=20, step=0.25):
+PLAIN_LOSSES = {
+    "rivals_odds": cross_entropy,
+    "scaled_odds": lambda z, y: cross_entropy(10 * z, y),
+    "margin": lambda z, y: ((z - 1e4 * one_hot(y, 10)).amax(1) - z.gather(1, y[:, None])[:, 0]).mean(),
+}
+
+
+def plain_attack(model, images, labels, device, attack=GRADIENT_ATTACKS["pgd20"]):
     """Flag the images that survive the usual PGD loop on the model itself, in float32, with none of our attack code."""
     model, survivors = deepcopy(model).to(device).eval().requires_grad_(False), []
+    loss, step = PLAIN_LOSSES[attack.loss], attack.step * EPSILON
     torch.manual_seed(1)  # other random starts than `evaluate` draws
     with convolutions(exact=True):
         for x, y in zip(images.contiguous().to(device).split(250), labels.long().to(device).split(250), strict=True):
-            point = (x + torch.empty_like(x).uniform_(-EPSILON, EPSILON)).clamp(0, 1)
-            for _ in range(steps):
-                (slope,) = torch.autograd.grad(cross_entropy(model(point.requires_grad_()), y), point)
-                point = (point.detach() + step * EPSILON * slope.sign()).clamp(x - EPSILON, x + EPSILON).clamp(0, 1)
+            point = (x + torch.empty_like(x).uniform_(-EPSILON, EPSILON)).clamp(0, 1) if attack.random else x.detach()
+            for _ in range(attack.steps):
+                (slope,) = torch.autograd.grad(loss(model(point.requires_grad_()), y), point)
+                point = (point.detach() + step * slope.sign()).clamp(x - EPSILON, x + EPSILON).clamp(0, 1)
             survivors.append((model(x).argmax(1) == y) & (model(point).argmax(1) == y))
     return torch.cat(survivors).cpu().numpy()
 

@@ -24,7 +24,7 @@ from robustcli.nets.twin import Twin
 
 BATCH = 250
 _MANY_PARAMETERS = 1_000_000
-_PIECE = 32  # images at once for such a network on a CPU, where a whole batch would take fresh memory at every layer
+_PIECE = 32  # images per CPU thread for such a network, as a whole batch would take fresh memory at every layer
 _PROBES = 16
 _ROUNDING = 1e-6  # of x ± ε in float32
 Flags = NDArray[np.bool_]
@@ -86,7 +86,7 @@ class Judge:
         self._twin, self._epsilon, self._device = Twin(self._model), epsilon, device
         on_cpu, is_large = device.type == "cpu", sum(map(torch.numel, self._model.parameters())) > _MANY_PARAMETERS
         self._layout = self._twin.layout if on_cpu else torch.contiguous_format
-        self._piece = _PIECE if on_cpu and is_large else BATCH
+        self._piece = _PIECE * torch.get_num_threads() if on_cpu and is_large else BATCH
         self._skip_cycles = on_cpu and is_ours(self._model)  # a user's own code may draw random numbers
         self._contexts = ExitStack()
 
@@ -163,14 +163,15 @@ class Judge:
     def _survivors(self, trail: Trail) -> tuple[Tensor, Tensor]:
         # With a slope of NaN, or none at all, the attack stood still. That is no evidence of robustness.
         at_last = self._is_right(trail.point, trail.images, trail.labels) & (trail.steepest > 0)
-        throughout, order = at_last.clone(), trail.places.argsort()
-        if (recovered := at_last & ~trail.unbroken).any():
-            few = trail.only(recovered)
-            throughout[recovered] = self._is_right(few.first_error, few.images, few.labels)
+        throughout, order = at_last, trail.places.argsort()
+        if (at_last & ~trail.unbroken).any():
+            throughout = at_last & self._is_right(trail.first_error, trail.images, trail.labels)
         return at_last[order], throughout[order]
 
     def _pieces(self, *batch: Tensor) -> Iterator[tuple[Tensor, ...]]:
-        return zip(*(tensor.split(self._piece) for tensor in batch), strict=True)
+        """Even pieces: a lone image left over would break a network that calls `squeeze`."""
+        count = -(-len(batch[0]) // self._piece)
+        return zip(*(tensor.tensor_split(count) for tensor in batch), strict=True)
 
     def _is_right(self, points: Tensor, images: Tensor, labels: Tensor) -> Tensor:
         if not ((points - images).abs_().amax() <= self._epsilon + _ROUNDING and _is_image(points)):

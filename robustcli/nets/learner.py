@@ -87,7 +87,8 @@ class Learner:
         network = partial(self._mean_logits, self._twin or partial(run_in, self._dtype, self.member))
         targets = Targets(labels, rivals, network(images) if recipe.objective == "trades" else None)
         loss = partial(attack_loss, recipe, targets=targets)
-        pool, survived = [], torch.zeros_like(labels)
+        pool: list[Tensor] = []
+        survived = torch.zeros_like(labels)
         start, step = images + offsets, recipe.attack_step * epsilon
         for move in climb(network, loss, images, start, epsilon=epsilon, step=step, steps=recipe.attack_steps):
             if recipe.sampler != "exp":
