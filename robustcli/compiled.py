@@ -9,12 +9,14 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from llvmlite import ir
 from numba import njit, void
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # numba compiles a callee again for each integer type or literal, and adds signed to unsigned in floating point.
 as_int = cast(Callable[[Any], int], np.int64)
+lowest_bit = cast(Callable[[Any], int], trailing_zeros)
 
 
 @cache

@@ -10,7 +10,7 @@ from robustcli.model.arrays import Flags, Floats, Ints, Records
 
 LEAF = -1
 NUMERIC = -1
-_FEW_SPLITS = 63
+FEW_SPLITS = 63  # a tree with no more is small
 _MANY_ROWS = 48  # fewer do not repay listing the splits
 
 # A value goes left when it is <= `threshold`, or, where `category_set` is not NUMERIC, when it is in that row of
@@ -137,10 +137,10 @@ def winner(model: Ensemble, scores: Floats) -> int:
 
 
 @inner
-def _list_splits(model: Ensemble, root: int, queue: Ints, scoring: Flags) -> int:
-    """Write a small tree's splits into `queue`, parents first, and return their number; -1 for any other tree.
+def list_splits(model: Ensemble, root: int, queue: Ints) -> int:
+    """Write a tree's splits into `queue`, parents first, and return their number.
 
-    `scoring` starts as False, and comes to flag the classes to which the tree may add.
+    That is -1 if a split is on categories, or unless `queue` is longer than the tree has nodes.
     """
     queue[0], n_splits, n_listed = root, 0, 1
     for turn in range(len(queue)):
@@ -148,17 +148,18 @@ def _list_splits(model: Ensemble, root: int, queue: Ints, scoring: Flags) -> int
             return n_splits
         at = queue[turn]
         node = model.nodes[at]
-        if node["feature"] == LEAF:
-            for label in range(len(scoring)):
-                scoring[label] |= model.values[at, label] != 0
-        elif node["category_set"] != NUMERIC or n_listed + 2 >= len(queue):
-            break
-        else:
+        if node["feature"] != LEAF:
+            if node["category_set"] != NUMERIC or n_listed + 2 >= len(queue):
+                break
             queue[n_splits], queue[n_listed], queue[n_listed + 1] = at, node["left"], node["right"]
             n_splits, n_listed = n_splits + 1, n_listed + 2
-    for label in range(len(scoring)):
-        scoring[label] = True
     return -1
+
+
+@inner
+def block_rows(n_rows: int, n_columns: int) -> int:
+    """Return how many rows stay in the cache while every tree visits them."""
+    return max(1, min(n_rows, 512, max(1, 2**10 // n_columns) * 64))
 
 
 @inner
@@ -191,9 +192,15 @@ class _Plan(NamedTuple):
 @inner
 def _make_plan(model: Ensemble, plan: _Plan) -> None:
     for tree in range(len(model.roots)):
-        plan.n_splits[tree] = _list_splits(model, model.roots[tree], plan.splits[tree], plan.scoring[tree])
+        plan.n_splits[tree] = list_splits(model, model.roots[tree], plan.splits[tree])
+        for label in range(len(model.base)):
+            plan.scoring[tree, label] = plan.n_splits[tree] <= 0 or tree == 0  # even adding 0 may round the base score
         for turn in range(plan.n_splits[tree]):
-            plan.swept[model.nodes[plan.splits[tree, turn]]["feature"]] = True
+            node = model.nodes[plan.splits[tree, turn]]
+            plan.swept[node["feature"]] = True
+            for child in (node["left"], node["right"]):
+                for label in range(len(model.base) * (model.nodes[child]["feature"] == LEAF)):
+                    plan.scoring[tree, label] |= model.values[child, label] != 0
 
 
 @inner
@@ -212,7 +219,7 @@ def _add_up(model: Ensemble, plan: _Plan, X: Floats, columns: Floats, totals: Fl
         else:
             _sweep(model, model.roots[tree], plan.splits[tree][: plan.n_splits[tree]], columns, leaves)
         for label in range(len(totals)):
-            if plan.scoring[tree, label] or tree == 0:  # even adding 0 may round the base score
+            if plan.scoring[tree, label]:
                 for row in range(len(X)):
                     totals[label, row] = _plus(model, totals[label, row], model.values[leaves[row], label])
 
@@ -223,14 +230,13 @@ def evaluate(model: Ensemble, X: Floats) -> tuple[Floats, Ints]:
     (n_rows, n_features), n_trees, n_classes = X.shape, len(model.roots), len(model.base)
     scores, labels = np.empty((n_rows, n_classes)), np.empty(n_rows, np.int64)
     plan = _Plan(
-        np.empty((n_trees, 2 * _FEW_SPLITS + 2 if n_rows >= _MANY_ROWS else 1), np.uint32),
+        np.empty((n_trees, 2 * FEW_SPLITS + 2 if n_rows >= _MANY_ROWS else 1), np.uint32),
         np.empty(n_trees, np.int64),
-        np.zeros((n_trees, n_classes), np.bool_),
+        np.empty((n_trees, n_classes), np.bool_),
         np.zeros(n_features, np.bool_),
     )
     _make_plan(model, plan)
-    # Rows that stay in the cache while every tree visits them.
-    block = max(1, min(n_rows, 512, max(1, 2**10 // n_features) * 64))
+    block = block_rows(n_rows, n_features)
     columns, totals = np.empty((n_features, block)), np.empty((n_classes, block))
     scratch = np.empty((2, block), np.uint32)
     for start in range(0, n_rows, block):

@@ -13,8 +13,10 @@ from robustcli.verification.forest import Cuts, list_cuts, make_forest
 from robustcli.verification.relaxation import make_relaxation
 from robustcli.verification.screen import screen
 from robustcli.verification.search import search
+from robustcli.verification.small_trees import find_small_trees, least_margins
 
 _LEAST_VISITS = 5000  # to trees, in a thread's piece of the cheap passes: handing over fewer costs more than it saves
+_VECTOR_ROWS = 96
 
 
 class Boxes:
@@ -41,8 +43,18 @@ class Boxes:
             verdicts[piece], adversarial[piece] = np.where(wrong, BROKEN, ROBUST), np.nan
             adversarial[piece][wrong] = X[piece][wrong]
 
-        def screen_some(duel: Duel, rows: Ints, outcome: Ints, piece: slice) -> None:
-            outcome[piece] = screen(model, duel, make_box(X.shape[1], n_classes), X, reach, rows[piece], adversarial)
+        def screen_all(duel: Duel, rows: Ints) -> Ints:
+            is_large = _repays_vectors(len(rows), X.shape[1], len(duel.roots))
+            small = find_small_trees(model, duel, X.shape[1]) if is_large else None
+            others, outcome = duel.roots[small.n_splits < 0] if small else duel.roots, np.empty(len(rows), np.int8)
+
+            def screen_some(piece: slice) -> None:
+                box, some = make_box(X.shape[1], n_classes), rows[piece]
+                known = least_margins(model, small, box, X, reach, some) if small else np.zeros(len(some))
+                outcome[piece] = screen(model, duel, box, X, reach, some, known, others, adversarial)
+
+            in_pieces(screen_some, len(rows), self._n_jobs, max(self._least_rows, _VECTOR_ROWS * is_large))
+            return outcome
 
         def search_some(duel: Duel, cuts: Cuts, rows: Ints, piece: slice) -> None:
             box, forest, rows = make_box(X.shape[1], n_classes), make_forest(model, cuts), rows[piece]
@@ -51,15 +63,14 @@ class Boxes:
             )
             verdicts[rows[found != ROBUST]] = found[found != ROBUST]
 
-        in_pieces(predict, len(X), self._n_jobs, self._least_rows)
+        in_pieces(predict, len(X), self._n_jobs, max(self._least_rows, 4 * _VECTOR_ROWS))
         # Every rival is screened before any is searched, so that no budget goes on a row that breaks easily.
         hard = []
         for own in np.flatnonzero(np.bincount(labels[verdicts == ROBUST], minlength=n_classes)).tolist():
             rows = np.flatnonzero((labels == own) & (verdicts == ROBUST) & threat.movers[own])
             for rival in range(n_classes):
                 if rival != own and len(rows):
-                    duel, outcome = make_duel(model, own, rival), np.empty(len(rows), np.int8)
-                    in_pieces(partial(screen_some, duel, rows, outcome), len(rows), self._n_jobs, self._least_rows)
+                    outcome = screen_all(make_duel(model, own, rival), rows)
                     verdicts[rows[outcome == BROKEN]] = BROKEN
                     hard.append((own, rival, rows[outcome == OPEN]))
                     rows = rows[outcome != BROKEN]
@@ -68,6 +79,11 @@ class Boxes:
                 in_pieces(partial(search_some, make_duel(model, own, rival), self._cuts, rows), len(rows), self._n_jobs)
         adversarial[:, threat.whole] = np.ceil(adversarial[:, threat.whole])
         return verdicts, adversarial, predicted
+
+
+def _repays_vectors(n_rows: int, n_features: int, n_trees: int) -> bool:
+    """Small trees must first be listed, and the boxes laid out by column."""
+    return n_rows >= _VECTOR_ROWS and n_rows * n_trees >= 8000 and 4 * n_trees >= n_features
 
 
 def _on_whole_numbers(model: Ensemble, whole: Flags) -> Ensemble:

@@ -22,14 +22,28 @@ from robustcli.verification.duel import (
 
 
 @kernel
-def screen(model: Ensemble, duel: Duel, box: Box, X: Floats, reach: Reach, rows: Ints, adversarial: Floats) -> Ints:
-    """Return ROBUST, BROKEN or OPEN for each of `rows`, and write the attacks into `adversarial`."""
+def screen(
+    model: Ensemble,
+    duel: Duel,
+    box: Box,
+    X: Floats,
+    reach: Reach,
+    rows: Ints,
+    known: Floats,
+    others: Ints,
+    adversarial: Floats,
+) -> Ints:
+    """Return ROBUST, BROKEN or OPEN for each of `rows`, and write the attacks into `adversarial`.
+
+    `known` sums each row's worst leaves in all of the duel's trees but those with the roots `others`.
+    """
     verdicts = np.full(len(rows), OPEN, np.int8)
     stack = np.empty(len(model.nodes), np.uint32)
     for index, row in enumerate(rows):
-        open_box(box, X, row, reach)
-        bound = duel.base
-        for root in duel.roots:
+        bound = duel.base + known[index]
+        if len(others) or not bound > duel.safe:
+            open_box(box, X, row, reach)
+        for root in others:
             bound += duel.floors[_worst_leaf(model, duel, box, root, stack)]
         if bound > duel.safe:
             verdicts[index] = ROBUST

@@ -4,20 +4,18 @@ A word of bits is a mask for a vector of float32. numba does not find that, so t
 Every lane is summed in order, so the results are the same on every CPU.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, cast
+from typing import Any
 
 from llvmlite import ir
 from numba import void
 from numba.core import cgutils
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from robustcli.compiled import instruction
 
 WORD = 32  # rows to a word of bits
 _VECTOR = ir.VectorType(ir.FloatType(), WORD)
-lowest_bit = cast(Callable[[Any], int], trailing_zeros)
 
 
 @instruction

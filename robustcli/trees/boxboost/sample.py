@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robustcli.compiled import as_int, inner
+from robustcli.compiled import as_int, inner, lowest_bit
 from robustcli.model.arrays import Floats, Ints, Singles
-from robustcli.trees.boxboost.bits import WORD, lowest_bit
+from robustcli.trees.boxboost.bits import WORD
 from robustcli.trees.boxboost.grid import MAX_THRESHOLDS, PARTLY, SURELY, Grid
 from robustcli.trees.support import random_below
 
