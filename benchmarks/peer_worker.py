@@ -87,12 +87,12 @@ def radius(rivals: list, row: np.ndarray, epsilon: float, seconds: float) -> tup
 
 
 def time_rows(question, arrays: dict) -> dict:
-    rivals = [[] for _ in arrays["base"]]
+    rivals, began = [[] for _ in arrays["base"]], process_time()
     for own, rival in permutations(range(len(rivals)), 2):
         rivals[own].append(rival_leads(arrays, own, rival))
     limits, start = (float(arrays["epsilon"]), float(arrays["seconds"])), process_time()
     answers = [question(rivals[own], row, *limits) for row, own in zip(arrays["X"], arrays["y"], strict=True)]
-    return {"seconds": process_time() - start, "answers": answers}
+    return {"seconds": process_time() - start, "copying": start - began, "answers": answers}
 
 
 if __name__ == "__main__":

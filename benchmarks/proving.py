@@ -39,12 +39,13 @@ def verdicts(suite: Suite) -> None:
     """`verify` beside Veritas."""
     caption = (
         f"Veritas has {_seconds_a_search(suite)} s a search, so where it leaves rows undecided the speed-up errs low. "
-        "Veritas's time leaves out importing the model. Ours includes it, except under 'Once imported', and always "
+        "Veritas's time leaves out copying our arrays into its trees, which 'Its import' shows. "
+        "Ours includes the import, except under 'Once imported', and always "
         "includes asking the model's library about each row and attack. "
         "Growth is from a tenth of the rows."
     )
     names = "Rows", "Veritas, ms", "Ours, ms", "Speed-up", "Once imported", "Peak MB", "Growth", "Undecided: Veritas"
-    print_header("Model", "Input", *names, "Ours", "Disagreements", caption=caption)
+    print_header("Model", "Input", *names, "Ours", "Disagreements", "Its import, ms", caption=caption)
     ratios = {"Speed-ups": [], "Once imported": []}
     for kind, name in VERDICTS + MORE_VERDICTS * suite.full:
         with case(kind, name) as row:
@@ -59,7 +60,8 @@ def verdicts(suite: Suite) -> None:
                 column.append(peer["seconds"] / timing.seconds)
             speed = ms(peer["seconds"]), ms(ours.seconds), *(times(peer["seconds"], t.seconds) for t in (ours, bare))
             counts = (answers == "undecided").sum(), found.undecided.sum(), differ.sum()
-            row(len(y), *speed, mb(ours.megabytes), times(ours.seconds, tenth.seconds), *counts)
+            copying = ms(peer.get("copying", np.nan))
+            row(len(y), *speed, mb(ours.megabytes), times(ours.seconds, tenth.seconds), *counts, copying)
     for title, column in ratios.items() if suite.peer_python else ():
         print(f"\n{title}: least {figure(min(column))}x, geometric mean {figure(geometric_mean(column))}x.")
 

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from robustcli.audit.threats import column_titles, unit_of
 from robustcli.errors import InputError, printable
 from robustcli.model.arrays import Floats, as_table
-from robustcli.model.ensemble import evaluate
+from robustcli.model.predictor import evaluate
 from robustcli.model.threat import Epsilon
 from robustcli.report.figures.style import COLOURS, GREY, house_style, put_legend
 from robustcli.verification.duel import corners

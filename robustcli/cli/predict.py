@@ -42,7 +42,7 @@ def predict(
     from robustcli.audit.markers import with_markers
     from robustcli.audit.reading import rows_for
     from robustcli.audit.threats import describe_threat
-    from robustcli.model.ensemble import evaluate
+    from robustcli.model.predictor import evaluate
     from robustcli.threads import in_threads
     from robustcli.verification.verify import verify_table
 

@@ -51,7 +51,7 @@ def _layout_flaw(trees: Ensemble, n_classes: int) -> str | None:
 
 def _tree_flaw(trees: Ensemble, n_features: int) -> str | None:
     inner = np.flatnonzero(trees.nodes["feature"] != LEAF)
-    splits, roots = trees.nodes[inner], trees.roots.astype(np.int64)
+    splits, roots = trees.nodes.take(inner), trees.roots.astype(np.int64)
     reached = np.sort(np.concatenate([roots, splits["left"], splits["right"]]))
     if not len(roots) or reached[0] < 0 or reached[-1] >= len(trees.nodes) or (reached[1:] == reached[:-1]).any():
         return "roots and children must be indices of nodes, and no node may be reached twice"
@@ -73,7 +73,8 @@ def _tree_flaw(trees: Ensemble, n_features: int) -> str | None:
 
 def _score_flaw(trees: Ensemble) -> str | None:
     largest = (1e37 if trees.float32_sums else 1e300) / (len(trees.roots) + 1)
-    if not all((np.abs(part) <= largest).all() for part in (trees.values, trees.base, trees.divisor, trees.cutoff)):
+    parts = trees.values, trees.base, trees.divisor, trees.cutoff
+    if not all(-largest <= np.min(part) and np.max(part) <= largest for part in parts):
         return "scores must be finite, and so must their sums"
     if trees.divisor <= 0 or (trees.cutoff and len(trees.base) != 2):
         return "the divisor must be positive, and a cut-off needs two classes"

@@ -48,9 +48,17 @@ def find_categories(X: Any) -> dict[int, tuple[Any, ...]]:
 
 
 def encode(
-    X: Any, n_features: int, columns: Sequence[str] | None, categories: Categories, allows_missing: bool
+    X: Any,
+    n_features: int,
+    columns: Sequence[str] | None,
+    categories: Categories,
+    allows_missing: bool,
+    by_dtype: bool = False,
 ) -> Floats:
-    """Return X as `as_table` does, with NaN for a missing cell, a code for a category, and -1 for an unseen one."""
+    """Return X as `as_table` does, with NaN for a missing cell, a code for a category, and -1 for an unseen one.
+
+    `by_dtype` says that the model's library would code every categorical column, whatever the model makes of it.
+    """
     X = _as_rows(X)
     names = list(getattr(X, "columns", ()))
     if columns and names != list(columns) and any(isinstance(name, str) for name in names):
@@ -59,6 +67,12 @@ def encode(
         raise InputError(f"X has {X.shape[1]} features, but the model was fitted on {n_features}. Give it those.")
     titles = columns or names or range(n_features)
     dtypes = X.dtypes if names else [X.dtype]
+    for at, dtype in enumerate(dtypes if by_dtype else ()):
+        if dtype.name == "category" and at not in categories:
+            raise InputError(
+                f"Column {titles[at]!r} is categorical, but the model reads it as numbers. If it was fitted as "
+                "numbers, use astype(float). If not, fit again with categorical_feature='auto'."
+            )
     if not categories and all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
         table = as_table(X)
     else:

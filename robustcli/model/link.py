@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -69,6 +70,7 @@ def with_first_class(second: Floats) -> Floats:
     return np.column_stack([1 - second, second])
 
 
+@lru_cache
 def above_half(link: Link) -> float:
     """Return the cut-off of a library that predicts the second class when its rounded probability exceeds 0.5."""
     half = np.float32(0.5) if link.float32 else np.float64(0.5)

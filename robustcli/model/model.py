@@ -11,8 +11,9 @@ import numpy as np
 from robustcli.errors import InputError
 from robustcli.model import coding
 from robustcli.model.arrays import Floats, Ints
-from robustcli.model.ensemble import Ensemble, evaluate
+from robustcli.model.ensemble import Ensemble
 from robustcli.model.link import SHARES, Link, cut_at
+from robustcli.model.predictor import evaluate
 from robustcli.model.threat import Threat
 
 if TYPE_CHECKING:
@@ -54,7 +55,8 @@ class Model:
 
     def encode(self, X: Any) -> Floats:
         """Convert an array or a DataFrame to the table that `trees` read. Columns go by name if both have names."""
-        return coding.encode(X, self.n_features, self.columns, self.categories, self.allows_missing)
+        by_dtype = self.origin.startswith("LightGBM")
+        return coding.encode(X, self.n_features, self.columns, self.categories, self.allows_missing, by_dtype)
 
     def decode(self, table: Floats) -> "pd.DataFrame":
         """Undo `encode`. A category that the model never saw becomes `coding.UNSEEN`."""

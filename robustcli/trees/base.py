@@ -17,9 +17,10 @@ from sklearn.utils.validation import _check_sample_weight, check_is_fitted, vali
 from robustcli.errors import InputError
 from robustcli.model import coding
 from robustcli.model.arrays import Floats, Ints, as_table
-from robustcli.model.ensemble import LEAF, Ensemble, evaluate
+from robustcli.model.ensemble import LEAF, Ensemble
 from robustcli.model.link import SHARES, Link
 from robustcli.model.model import Model
+from robustcli.model.predictor import evaluate
 from robustcli.model.threat import Epsilon, Threat, check_limits, column_names, make_threat, ranges_of
 from robustcli.threads import in_threads
 from robustcli.trees.encoding import encode

@@ -5,7 +5,8 @@ from functools import cached_property, partial
 import numpy as np
 
 from robustcli.model.arrays import Flags, Floats, Ints
-from robustcli.model.ensemble import LEAF, Ensemble, evaluate
+from robustcli.model.ensemble import LEAF, Ensemble
+from robustcli.model.predictor import evaluate
 from robustcli.model.threat import Threat
 from robustcli.threads import in_pieces
 from robustcli.verification.duel import BROKEN, OPEN, ROBUST, Duel, make_box, make_duel, make_reach

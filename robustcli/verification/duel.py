@@ -6,7 +6,7 @@ import numpy as np
 
 from robustcli.compiled import inner, kernel
 from robustcli.model.arrays import Flags, Floats, Ints
-from robustcli.model.ensemble import LEAF, NUMERIC, Ensemble, goes_left, score_rows, winner
+from robustcli.model.ensemble import LEAF, NUMERIC, Ensemble, goes_left, score_row, winner
 from robustcli.model.threat import Threat
 
 ROBUST, BROKEN, OPEN = 0, 1, 2
@@ -34,9 +34,8 @@ class Box(NamedTuple):
     row: Floats
     low: Floats
     high: Floats
-    point: Floats  # (1, n_features)
-    scores: Floats  # (1, n_classes)
-    scratch: Ints  # for `score_rows`
+    point: Floats
+    scores: Floats
 
 
 class Reach(NamedTuple):
@@ -61,7 +60,7 @@ def make_reach(threat: Threat, scales: Floats) -> Reach:
 def make_box(n_features: int, n_classes: int) -> Box:
     """Allocate a box for the kernels to fill."""
     row, low, high = np.empty((3, n_features))
-    return Box(row, low, high, np.empty((1, n_features)), np.empty((1, n_classes)), np.empty((2, 1), np.uint32))
+    return Box(row, low, high, np.empty(n_features), np.empty(n_classes))
 
 
 @kernel
@@ -156,15 +155,16 @@ def nearest_point(box: Box) -> None:
     for feature in range(len(box.row)):
         value = box.row[feature]
         value = box.low[feature] if value < box.low[feature] else value
-        box.point[0, feature] = box.high[feature] if value > box.high[feature] else value
+        box.point[feature] = box.high[feature] if value > box.high[feature] else value
 
 
 @inner
 def fools(model: Ensemble, box: Box, own: int) -> bool:
     """Ask the predictor whether `box.point` is misclassified. No attack counts without this."""
-    score_rows(model, box.point, box.scores, box.scratch)
-    scores, blurred = box.scores[0], False
-    if model.float32_sums and len(scores) > 2:  # XGBoost's softmax may round a lead this small to a tie
+    score_row(model, box.point, box.scores)
+    scores, blurred = box.scores, False
+    # XGBoost's softmax, of two classes too, may round a lead this small to a tie. Its sigmoid always has a cut-off.
+    if model.float32_sums and (len(scores) > 2 or (model.cutoff == 0 and not model.last_wins_ties)):
         for rival in range(own):
             blurred |= scores[own] - scores[rival] < _SOFTMAX_BLUR
     return blurred or winner(model, scores) != own

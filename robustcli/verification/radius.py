@@ -6,6 +6,7 @@ import numpy as np
 
 from robustcli.model.arrays import Floats, Ints, as_table
 from robustcli.model.threat import Threat
+from robustcli.threads import in_threads
 from robustcli.verification.decide import Decider
 from robustcli.verification.duel import BROKEN, OPEN, ROBUST
 
@@ -32,7 +33,23 @@ class Radii(NamedTuple):
         return (len(proved) - np.searchsorted(proved, multiples)) / len(self.lower)
 
 
-def find_radii(decider: Decider, X: Floats, labels: Ints, threat: Threat, verdicts: Ints, attacks: Floats) -> Radii:
+def find_radii(
+    decider: Decider, X: Floats, labels: Ints, threat: Threat, verdicts: Ints, attacks: Floats, n_jobs: int | None
+) -> Radii:
+    """Give each thread every n-th row for all its steps, so that none waits for another between steps."""
+    radii = Radii(np.empty(len(X)), np.empty(len(X)), np.empty(X.shape))
+
+    def bisect_share(first: int, stride: int) -> None:
+        share = slice(first, None, stride)
+        found = _bisect(decider, X[share], labels[share], threat, verdicts[share], attacks[share])
+        for whole, part in zip(radii, found, strict=True):
+            whole[share] = part
+
+    in_threads(bisect_share, n_jobs)
+    return radii
+
+
+def _bisect(decider: Decider, X: Floats, labels: Ints, threat: Threat, verdicts: Ints, attacks: Floats) -> Radii:
     """Bisect all rows at once, from their verdicts at epsilon itself.
 
     Every other step tries just under the best attack, which ends the search if it proves the row robust.

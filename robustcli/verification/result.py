@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from robustcli.model.arrays import Flags, Floats, Ints, as_table
+from robustcli.model.arrays import Flags, Floats, Ints
 from robustcli.model.model import Model
 from robustcli.model.threat import Threat
 from robustcli.verification.decide import Decider
 from robustcli.verification.duel import BROKEN, OPEN, ROBUST
+from robustcli.verification.original import fools_the_original
 from robustcli.verification.radius import Radii, find_radii
 from robustcli.verification.simplify import changed_cells, simplify
 
@@ -82,9 +83,9 @@ class Verification:
     @cached_property
     def radii(self) -> Radii:
         """For each row, the smallest multiple of epsilon that breaks it."""
-        decider = Decider(self.model.trees, self.threat, self.budget // _RADIUS_BUDGET_SHARE, self.n_jobs)
+        decider = Decider(self.model.trees, self.threat, self.budget // _RADIUS_BUDGET_SHARE, None)
         verdicts = np.select([self.robust, self.undecided], [ROBUST, OPEN], BROKEN)
-        radii = find_radii(decider, self.X, self.labels, self.threat, verdicts, self.adversarial)
+        radii = find_radii(decider, self.X, self.labels, self.threat, verdicts, self.adversarial, self.n_jobs)
         rows = np.flatnonzero(np.isfinite(radii.upper))
         doubtful = rows[~fools_the_original(self.model, radii.adversarial[rows], self.labels[rows])]
         radii.upper[doubtful], radii.adversarial[doubtful] = np.inf, np.nan
@@ -106,10 +107,3 @@ class Verification:
             f"Verification(rows={len(self.robust)}, accuracy={self.accuracy:.4f}, "
             f"robust_accuracy={self.robust_accuracy:.4f}, undecided_rows={self.undecided.sum()})"
         )
-
-
-def fools_the_original(model: Model, attacks: Floats, labels: Ints) -> Flags:
-    """Ask the library that an imported model came from."""
-    if model.oracle is None or not len(attacks):
-        return np.ones(len(attacks), np.bool_)
-    return model.oracle(as_table(attacks)) != labels

@@ -39,22 +39,54 @@ def screen(
     """
     verdicts = np.full(len(rows), OPEN, np.int8)
     stack = np.empty(len(model.nodes), np.uint32)
+    forks, moving = np.empty(len(model.roots), np.uint32), np.empty(len(model.roots), np.uint32)
     for index, row in enumerate(rows):
         bound = duel.base + known[index]
         if len(others) or not bound > duel.safe:
             open_box(box, X, row, reach)
-        for root in others:
-            bound += duel.floors[_worst_leaf(model, duel, box, root, stack)]
+        _find_forks(model, box, others, forks, moving)
+        for tree in range(len(others)):
+            bound += duel.floors[_worst_leaf(model, duel, box, forks[tree], stack)]
         if bound > duel.safe:
             verdicts[index] = ROBUST
             continue
-        for root in model.roots:
-            _move_into(model, duel, box, _worst_leaf(model, duel, box, root, stack))
+        if len(others) < len(model.roots):
+            _find_forks(model, box, model.roots, forks, moving)
+        for tree in range(len(forks)):
+            if model.nodes[forks[tree]]["feature"] != LEAF:
+                _move_into(model, duel, box, _worst_leaf(model, duel, box, forks[tree], stack))
         nearest_point(box)
         if fools(model, box, duel.own):
             verdicts[index] = BROKEN
-            copy_into(adversarial[row], box.point[0])
+            copy_into(adversarial[row], box.point)
     return verdicts
+
+
+@inner
+def _find_forks(model: Ensemble, box: Box, roots: Ints, forks: Ints, moving: Ints) -> None:
+    """Go down each tree to a leaf, or to the first split that cuts the box.
+
+    All trees move a level at a time, with no branch on the way taken: it would be mispredicted half the time.
+    """
+    nodes, has_categories, n_moving = model.nodes, len(model.category_sets) > 0, np.uint64(0)
+    for tree in range(len(roots)):
+        forks[tree], moving[n_moving] = roots[tree], tree
+        n_moving += np.uint64(nodes[roots[tree]]["feature"] != LEAF)
+    while n_moving:
+        kept = np.uint64(0)
+        for turn in range(n_moving):
+            tree = moving[turn]
+            at = forks[tree]
+            node = nodes[at]
+            low, high = box.low[np.uint32(node["feature"])], box.high[np.uint32(node["feature"])]
+            left, right = low <= node["threshold"], high > node["threshold"]
+            if low != low or has_categories:
+                left, right = sides(node, low, high, model.category_sets)
+            child = np.uint32(node["left"] * np.uint32(left) + node["right"] * np.uint32(not left))
+            goes_on = np.uint32(left != right)
+            forks[tree], moving[kept] = child * goes_on + at * np.uint32(left == right), tree
+            kept += np.uint64(goes_on & np.uint32(nodes[child]["feature"] != LEAF))
+        n_moving = kept
 
 
 @inner

@@ -80,7 +80,7 @@ def search(
             model, duel, box, cuts, forest, relaxation, branches, row_cuts, ruled_out, budgets[row]
         )
         if verdicts[index] == BROKEN:
-            copy_into(adversarial[row], box.point[0])
+            copy_into(adversarial[row], box.point)
     return verdicts
 
 
@@ -202,8 +202,8 @@ def _place_point(box: Box, forest: Forest, relaxation: Relaxation) -> None:
         at = as_int(root)
         while nodes[at]["right"] != 0:
             cut, left = forest.cuts[nodes[at]["cut"]], relaxation.met[2 * nodes[at]["cut"]]
-            if left != (box.point[0, cut["feature"]] <= cut["threshold"]):
-                box.point[0, cut["feature"]] = cut["threshold"] if left else np.nextafter(cut["threshold"], np.inf)
+            if left != (box.point[cut["feature"]] <= cut["threshold"]):
+                box.point[cut["feature"]] = cut["threshold"] if left else np.nextafter(cut["threshold"], np.inf)
             at = at + 1 if left else as_int(nodes[at]["right"])
 
 

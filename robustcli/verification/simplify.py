@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from robustcli.model.arrays import Flags, Floats, Ints, as_table
-from robustcli.model.ensemble import Ensemble, evaluate
+from robustcli.model.ensemble import Ensemble
+from robustcli.model.predictor import evaluate
 from robustcli.model.threat import Threat
 from robustcli.verification.duel import corners
 

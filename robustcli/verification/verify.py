@@ -17,7 +17,8 @@ from robustcli.names import plain
 from robustcli.verification import DEFAULT_BUDGET
 from robustcli.verification.decide import decide
 from robustcli.verification.duel import BROKEN, OPEN, ROBUST
-from robustcli.verification.result import Verification, fools_the_original
+from robustcli.verification.original import asking_about
+from robustcli.verification.result import Verification
 
 
 def verify(
@@ -68,12 +69,14 @@ def verify_table(
 ) -> Verification:
     """Verify rows from `model.encode`. An imported model's own library is asked about every row and every attack."""
     check_limits(threat, X, model.columns)
-    verdicts, adversarial, predicted = decide(model.trees, X, labels, threat, budget, n_jobs)
-    if model.oracle and (model.oracle(X) != predicted).any():
-        raise InputError(f"This {model.origin} does not predict as its trees do, so it cannot be verified.")
-    if model.oracle:
+    with asking_about(model, X, n_jobs) as answers:
+        verdicts, adversarial, predicted = decide(model.trees, X, labels, threat, budget, n_jobs)
+    if answers:
         attacked = np.flatnonzero((predicted == labels) & (verdicts == BROKEN))
-        unconfirmed = attacked[~fools_the_original(model, adversarial[attacked], labels[attacked])]
+        of_rows, of_attacks = answers(adversarial[attacked])
+        if (of_rows != predicted).any():
+            raise InputError(f"This {model.origin} does not predict as its trees do, so it cannot be verified.")
+        unconfirmed = attacked[of_attacks == labels[attacked]]
         verdicts[unconfirmed], adversarial[unconfirmed] = OPEN, np.nan
     return Verification(
         robust=verdicts == ROBUST,

@@ -5,9 +5,9 @@ from sklearn.ensemble import AdaBoostClassifier, ExtraTreesClassifier, RandomFor
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 from robustcli.model.arrays import as_table
-from robustcli.model.ensemble import evaluate
 from robustcli.model.importers import to_ensemble
 from robustcli.model.importers.splits import float32_cut
+from robustcli.model.predictor import evaluate
 from tests.oracles import splits_of
 
 

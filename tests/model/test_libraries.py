@@ -1,5 +1,6 @@
 """Imports against the libraries themselves."""
 
+import json
 from dataclasses import replace
 
 import lightgbm
@@ -19,12 +20,13 @@ from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClas
 from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier, XGBRegressor, XGBRFClassifier
 
-from robustcli import FPRDTClassifier, PRAdaBoostClassifier
+from robustcli import FPRDTClassifier, PRAdaBoostClassifier, verify
 from robustcli.errors import InputError
-from robustcli.model.ensemble import evaluate
+from robustcli.model.arrays import as_table
 from robustcli.model.file import load_model, save_model
-from robustcli.model.importers import to_model
+from robustcli.model.importers import to_ensemble, to_model
 from robustcli.model.importers.probe import confirmed, probe_rows
+from robustcli.model.predictor import evaluate
 from robustcli.model.threat import plain_threat
 from robustcli.verification.decide import decide
 from robustcli.verification.duel import BROKEN, ROBUST
@@ -318,6 +320,67 @@ def test_other_refusals():
     ]:
         with pytest.raises(InputError, match=message):
             to_model(source)
+
+
+def test_a_model_that_was_changed_after_its_fit_is_refused():
+    class Contrary(lightgbm.Booster):
+        def predict(self, *arguments, **options):
+            return super().predict(*arguments, **options)
+
+    X, y = rows()
+    swapped = lgbm().fit(X, y)
+    swapped._Booster = Contrary(model_str=swapped.booster_.model_to_string())
+    with pytest.raises(InputError, match="replaces predict"):
+        to_model(swapped)
+    with pytest.raises(InputError, match="LogisticRegression"):
+        to_model(Boosting(n_estimators=1, init=LogisticRegression()).fit(X, y).set_params(init=None))
+
+
+def test_a_column_that_is_split_both_as_numbers_and_as_categories_is_refused():
+    X = np.repeat(np.arange(10.0), 50)[:, None]
+    first = lgbm(min_data_per_group=5).fit(X, X[:, 0] == 1, categorical_feature=[0])
+    with pytest.raises(InputError, match="both as numbers and as categories"):
+        to_model(lgbm().fit(X, X[:, 0] > 7, init_model=lightgbm.Booster(model_str=first.booster_.model_to_string())))
+
+
+def test_categories_that_lightgbm_lists_for_an_undeclared_column_are_not_given_to_another():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"size": pd.Categorical(rng.choice([10, 20, 30], 300)), "shop": rng.integers(3, size=300)})
+    y = (X["size"] == 30) ^ (X["shop"] == 1)
+    with pytest.raises(InputError, match="'size' is categorical"):
+        verify(lgbm(min_data_per_group=5).fit(X, y, categorical_feature=["shop"]), X, y, {"size": 0.5})
+
+
+def test_a_lead_that_a_softmax_of_two_classes_rounds_away_is_not_robust():
+    X, y = np.repeat([[0.0], [1.0]], 20, axis=0), np.repeat([0, 1], 20)
+    options = {"objective": "multi:softprob", "num_class": 2, "base_score": 0.0, "nthread": 1}
+    document = json.loads(xgboost.train(options, xgboost.DMatrix(X, y), 1).save_raw("json"))
+    for tree, leaves in zip(
+        document["learner"]["gradient_booster"]["model"]["trees"], ([0.0, 0.0], [1e-9, 1.0]), strict=True
+    ):
+        tree["split_conditions"][1:] = leaves
+    booster = xgboost.Booster(model_file=bytearray(json.dumps(document), "ascii"))
+    assert booster.inplace_predict(X[[0, -1]]).argmax(axis=1).tolist() == [0, 1]
+    trees = to_ensemble(booster)
+    assert decide(trees, as_table(X[-1:]), y[-1:], plain_threat(np.ones(1), np.ones(1)), 1000)[0] == [BROKEN]
+
+
+@pytest.mark.parametrize("n_jobs", [None, 2])
+@pytest.mark.parametrize("n_rows", [300, 30_000])
+def test_the_library_is_asked_about_every_row_and_attack(n_rows, n_jobs):
+    X, y = rows()
+    model, X, y = to_model(xgb().fit(X, y)), np.resize(X, (n_rows, 3)), np.resize(y, n_rows)
+    honest = verify(model, X, y, 0.3, n_jobs=n_jobs)
+    flipped = np.flatnonzero(honest.correct & honest.broken)
+
+    def contrary_at(point):
+        return replace(model, oracle=lambda table: model.oracle(table) ^ (table == point).all(axis=1))
+
+    doubted = verify(contrary_at(honest.adversarial[flipped[-1]]), X, y, 0.3, n_jobs=n_jobs)
+    assert doubted.undecided[flipped[-1]] and not honest.undecided.any()
+    assert_array_equal(doubted.robust, honest.robust)
+    with pytest.raises(InputError, match="does not predict as its trees do"):
+        verify(contrary_at(X[-1]), X, y, 0.3, n_jobs=n_jobs)
 
 
 def test_the_probe_notices_thresholds_that_are_one_float_off():

@@ -3,7 +3,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from robustcli.model.arrays import as_table
-from robustcli.model.ensemble import LEAF, NUMERIC, add_trees, evaluate
+from robustcli.model.ensemble import LEAF, NUMERIC, add_trees
+from robustcli.model.predictor import evaluate
 from tests.random_trees import VALUES, random_tree
 
 

@@ -9,7 +9,7 @@ from scipy.special import softmax
 
 from robustcli import BoxBoostClassifier, PRAdaBoostClassifier, ThreatModel, export_rules, verify
 from robustcli.model.arrays import as_table
-from robustcli.model.ensemble import evaluate
+from robustcli.model.predictor import evaluate
 from robustcli.trees.base import ConstantModelWarning
 from robustcli.trees.boxboost.grid import make_grid
 from robustcli.trees.boxboost.sample import LEFT, make_room

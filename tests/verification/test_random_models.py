@@ -6,7 +6,8 @@ from numpy.testing import assert_array_equal
 
 from robustcli.errors import InputError
 from robustcli.model.arrays import as_table
-from robustcli.model.ensemble import LEAF, NODE, NUMERIC, Ensemble, evaluate
+from robustcli.model.ensemble import LEAF, NODE, NUMERIC, Ensemble
+from robustcli.model.predictor import evaluate
 from robustcli.model.threat import plain_threat
 from robustcli.verification.decide import decide
 from robustcli.verification.duel import BROKEN, OPEN, ROBUST

@@ -3,7 +3,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from robustcli.model.arrays import as_table
-from robustcli.model.ensemble import LEAF, add_trees, evaluate
+from robustcli.model.ensemble import LEAF, add_trees
+from robustcli.model.predictor import evaluate
 from robustcli.model.threat import plain_threat
 from robustcli.verification import boxes
 from robustcli.verification.decide import decide

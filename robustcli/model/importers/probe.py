@@ -1,15 +1,29 @@
 """Compare an imported model with its library, on rows made of its own thresholds."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+
 import numpy as np
 
-from robustcli.model.arrays import Floats, as_table
-from robustcli.model.ensemble import LEAF, NUMERIC, evaluate
+from robustcli.model.arrays import Floats, Ints, as_table
+from robustcli.model.ensemble import LEAF, NUMERIC
 from robustcli.model.importers.guards import refusal
 from robustcli.model.importers.splits import within_float32
 from robustcli.model.model import Model
+from robustcli.model.predictor import evaluate
 
 _ROWS = 256
 _MAX_CELLS = 2**22
+
+
+@dataclass(frozen=True)
+class Likeliest:
+    """The oracle of a library whose class is the first of its greatest outputs."""
+
+    outputs: Callable[[Floats], Floats]
+
+    def __call__(self, table: Floats) -> Ints:
+        return self.outputs(table).argmax(axis=1)
 
 
 def confirmed(model: Model) -> Model:
@@ -18,10 +32,14 @@ def confirmed(model: Model) -> Model:
         return model
     table = probe_rows(model, min(_ROWS, _MAX_CELLS // model.n_features))
     scores, labels = evaluate(model.trees, table)
-    agrees = np.array_equal(labels, model.oracle(table))
-    if agrees and model.oracle_proba:  # probabilities show a wrong leaf even where the class stays the same
+    theirs = model.oracle_proba(table) if model.oracle_proba else None
+    if theirs is not None and isinstance(model.oracle, Likeliest) and model.oracle.outputs is model.oracle_proba:
+        agrees = np.array_equal(labels, theirs.argmax(axis=1))
+    else:
+        agrees = np.array_equal(labels, model.oracle(table))
+    if agrees and theirs is not None:  # probabilities show a wrong leaf even where the class stays the same
         tolerance = 1e-5 if model.link.float32 else 1e-9
-        agrees = np.allclose(model.link.probabilities(scores), model.oracle_proba(table), rtol=0, atol=tolerance)
+        agrees = np.allclose(model.link.probabilities(scores), theirs, rtol=0, atol=tolerance)
     if not agrees:
         raise refusal(model.origin, "it does not predict as its trees do", "Report this, with the library's version")
     return model
@@ -33,7 +51,8 @@ def probe_rows(model: Model, n_rows: int) -> Floats:
     numeric = (nodes["feature"] != LEAF) & (nodes["category_set"] == NUMERIC) & np.isfinite(nodes["threshold"])
     features, cuts = nodes["feature"][numeric], nodes["threshold"][numeric]
     counts = np.bincount(features, minlength=model.n_features)
-    cuts = np.append(cuts[np.argsort(features, kind="stable")], 0.0)  # a feature without splits takes any value
+    order = np.argsort(features.astype(np.min_scalar_type(model.n_features)), kind="stable")  # short keys go by radix
+    cuts = np.append(cuts[order], 0.0)  # a feature without splits takes any value
     table = cuts[np.cumsum(counts) - counts + rng.integers(np.maximum(counts, 1), size=(n_rows, model.n_features))]
     beside = np.nextafter(table, rng.choice([-np.inf, np.inf], table.shape, p=[0.25, 0.75]))
     table = within_float32(np.where(rng.random(table.shape) < 0.7, beside, table))

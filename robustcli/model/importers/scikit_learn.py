@@ -10,7 +10,7 @@ import numpy as np
 from robustcli.errors import InputError
 from robustcli.model.arrays import Floats, Ints, Records
 from robustcli.model.ensemble import Ensemble
-from robustcli.model.importers.guards import FORESTS, TREES, check_member, refusal
+from robustcli.model.importers.guards import FORESTS, TREES, check_member, library_of, refusal
 from robustcli.model.importers.splits import (
     boosted,
     first_nodes,
@@ -135,8 +135,10 @@ def _adaboost(estimator: Any) -> Ensemble:
 
 
 def _gradient_boosting(estimator: Any) -> Ensemble:
-    if estimator.init not in (None, "zero"):
-        cause = f"it starts from a {type(estimator.init).__name__}"
+    start = estimator.init_  # `init` itself may have been set again since
+    by_shares = type(start).__name__ == "DummyClassifier" and library_of(type(start)) == "sklearn"
+    if not (start.strategy == "prior" if by_shares else start == "zero"):
+        cause = f"it starts from a {type(start).__name__}"
         raise refusal(type(estimator).__name__, cause, "Fit it with init=None or init='zero'")
     nodes, sizes, values = _nodes(estimator.estimators_.ravel())
     base = estimator._raw_predict_init(np.zeros((1, estimator.n_features_in_)))[0]

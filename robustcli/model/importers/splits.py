@@ -8,6 +8,7 @@ import numpy as np
 from robustcli.model.arrays import Flags, Floats, Ints, Records
 from robustcli.model.checks import MAX_CATEGORIES, check_size
 from robustcli.model.ensemble import LEAF, NODE, NUMERIC, Ensemble
+from robustcli.model.importers.guards import refusal
 
 FLOAT32_MAX = float(np.finfo(np.float32).max)
 
@@ -94,12 +95,20 @@ def with_category_sets(trees: Ensemble, splits: Ints, members: Sequence[Ints], g
 def plain_codes(trees: Ensemble) -> dict[int, tuple[Any, ...]]:
     """Return the categories of columns that already hold codes: each stands for itself."""
     features = np.unique(trees.nodes["feature"][trees.nodes["category_set"] != NUMERIC])
+    if len(features) and np.isin(trees.nodes["feature"][trees.nodes["category_set"] == NUMERIC], features).any():
+        # Values that no set lists share one code, which a threshold would have told apart.
+        raise refusal("model", "it splits a column both as numbers and as categories", "Fit all its trees one way")
     return dict.fromkeys(features.tolist(), tuple(range(trees.category_sets.shape[1])))
 
 
 def in_order(trees: Ensemble) -> Ensemble:
     """Drop the nodes that pruning left behind, and put children after their parent."""
-    nodes, splits = trees.nodes, trees.nodes[trees.nodes["feature"] != LEAF]
+    nodes, splits = trees.nodes, np.flatnonzero(trees.nodes["feature"] != LEAF)
+    if (
+        len(nodes) == len(trees.roots) + 2 * len(splits)
+        and (np.minimum(nodes["left"], nodes["right"])[splits] > splits).all()
+    ):
+        return trees
     levels, level, n_reached = [], trees.roots, 0
     while len(level):
         levels.append(level)

@@ -1,6 +1,5 @@
 """Import XGBoost's models from their JSON form, which needs no XGBoost."""
 
-import json
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -8,14 +7,15 @@ from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 from scipy.special import softmax, xlogy
 
 from robustcli.errors import InputError
 from robustcli.model.arrays import Floats, Ints
 from robustcli.model.checks import MAX_CLASSES, flaw
 from robustcli.model.ensemble import LEAF, Ensemble
-from robustcli.model.importers.guards import refusal
+from robustcli.model.importers.guards import check_importable, refusal
+from robustcli.model.importers.probe import Likeliest
 from robustcli.model.importers.sentinel import read_as_missing
 from robustcli.model.importers.splits import (
     boosted,
@@ -41,6 +41,7 @@ def from_object(source: Any) -> Model:
     """Import a classifier, which stops at its best iteration, or a Booster, which does not."""
     is_classifier = hasattr(source, "get_booster")
     booster = source.get_booster() if is_classifier else source
+    check_importable(booster)
     try:
         learner = from_json(booster.save_raw("json"))["learner"]
         rounds = _best_rounds(learner) if is_classifier else 0
@@ -51,11 +52,10 @@ def from_object(source: Any) -> Model:
     except ValueError as error:  # XGBoost's own errors included
         raise refusal(_NAME, f"it is not fitted, or is damaged ({str(error).splitlines()[0]})", "Fit it") from None
     if is_classifier:
-        predict, probabilities = (
-            partial(_ask, partial(method, validate_features=False)) for method in (source.predict, source.predict_proba)
-        )
+        predict: Callable[[Floats], Ints] = partial(_ask, partial(source.predict, validate_features=False))
+        probabilities = partial(_ask, partial(source.predict_proba, validate_features=False))
         if len(model.classes) == 2 and learner["objective"]["name"] == "multi:softprob":
-            predict = partial(_likeliest, probabilities)  # its own predict then returns a column for each class
+            predict = Likeliest(probabilities)  # its own predict then returns a column for each class
         return replace(model, oracle=predict, oracle_proba=probabilities)
     return _with_oracle(model, booster, learner["objective"]["name"], rounds)
 
@@ -73,7 +73,7 @@ def from_document(document: dict[str, Any]) -> Model:
     learner.update(attributes={}, feature_names=[], feature_types=[])
     _forest(learner).pop("cats", None)
     try:
-        booster = xgboost.Booster(model_file=bytearray(json.dumps(document, separators=(",", ":")), "ascii"))
+        booster = xgboost.Booster(model_file=bytearray(to_json(document)))
         booster.num_boosted_rounds()
     except xgboost.core.XGBoostError:
         raise ValueError(f"XGBoost {xgboost.__version__} cannot read it") from None
@@ -85,7 +85,7 @@ def _with_oracle(model: Model, booster: Any, objective: str, rounds: int) -> Mod
     predict = partial(booster.inplace_predict, iteration_range=(0, rounds), predict_type=kind, validate_features=False)
     outputs = partial(_outputs, predict)
     probabilities = partial(_softmax_of, outputs) if kind == "margin" else outputs
-    return replace(model, oracle=partial(_likeliest, outputs), oracle_proba=probabilities)
+    return replace(model, oracle=Likeliest(outputs), oracle_proba=probabilities)
 
 
 def _ask(predict: Callable[[Floats], Any], table: Floats) -> Any:
@@ -99,10 +99,6 @@ def _outputs(predict: Callable[[Floats], Floats], table: Floats) -> Floats:
 
 def _softmax_of(margins: Callable[[Floats], Floats], table: Floats) -> Floats:
     return softmax(margins(table), axis=1)
-
-
-def _likeliest(outputs: Callable[[Floats], Floats], table: Floats) -> Ints:
-    return outputs(table).argmax(axis=1)
 
 
 def _best_rounds(learner: dict[str, Any]) -> int:

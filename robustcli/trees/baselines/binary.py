@@ -10,8 +10,9 @@ from sklearn.utils import Tags
 
 from robustcli.errors import InputError
 from robustcli.model.arrays import Floats
-from robustcli.model.ensemble import add_trees, evaluate, single_tree
+from robustcli.model.ensemble import add_trees, single_tree
 from robustcli.model.link import LOGISTIC
+from robustcli.model.predictor import evaluate
 from robustcli.trees.base import TrainingSet, TreeClassifier
 from robustcli.trees.baselines.growth import Sapling
 

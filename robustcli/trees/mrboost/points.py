@@ -6,8 +6,9 @@ import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
 from robustcli.model.arrays import Floats, Ints
-from robustcli.model.ensemble import LEAF, Ensemble, add_trees, evaluate
+from robustcli.model.ensemble import LEAF, Ensemble, add_trees
 from robustcli.model.importers import to_ensemble
+from robustcli.model.predictor import evaluate
 from robustcli.trees.base import TrainingSet, majority, whole_weights
 from robustcli.trees.fprdt import FPRDTClassifier
 from robustcli.trees.mrboost.game import Audit, best_leads, weigh
