@@ -15,6 +15,7 @@ from robustcli.model.arrays import Flags
 from robustcli.verification.result import Verification
 
 _MOST_COLUMNS, _EXAMPLES = 8, 3
+_CANDIDATES = 1000  # attacks, of which the shortest are the examples
 
 
 def share(value: float, rounding: Callable[[float], float] = np.floor) -> str:
@@ -60,20 +61,21 @@ def attacked_columns(result: Verification) -> dict[str, int]:
 
 
 def describe_attacks(result: Verification, lines: np.ndarray) -> Iterator[str]:
-    changes = changes_in_words(result)
-    if len(changes):
+    flipped = result.changes["row"].unique()
+    if len(flipped):
+        changes = changes_in_words(result.changes[result.changes["row"].isin(flipped[:_CANDIDATES])])
         most = list(attacked_columns(result).items())[:_MOST_COLUMNS]
-        yield f"Attacks flip {len(changes):,} correct row(s). They change these columns most:"
-        yield from aligned([[f"  {name}", f"{count / len(changes):.0%}"] for name, count in most])
+        yield f"Attacks flip {len(flipped):,} correct row(s). They change these columns most:"
+        yield from aligned([[f"  {name}", f"{count / len(flipped):.0%}"] for name, count in most])
         yield "For example:"
         for row in changes.str.len().nsmallest(_EXAMPLES).index:
             yield f"  line {lines[row]}: {printable(changes[row]):.300}"
 
 
-def changes_in_words(result: Verification) -> pd.Series:
+def changes_in_words(changes: pd.DataFrame) -> pd.Series:
     """Such as `amount: 120 -> 99.9; country: DE -> FR`, indexed by the rows that an attack flips."""
     by_row: dict[int, list[str]] = {}
-    for row, column, old, new in result.changes.itertuples(index=False):
+    for row, column, old, new in changes.itertuples(index=False):
         by_row.setdefault(row, []).append(f"{column}: {_cell(old)} -> {_cell(new)}")
     return pd.Series({row: "; ".join(parts) for row, parts in by_row.items()}, dtype=str)
 
@@ -99,7 +101,7 @@ def verdicts_by_row(result: Verification, *, radii: bool) -> dict[str, Any]:
     columns = {
         "prediction": result.model.classes[result.predicted],
         "verdict": np.select(*verdicts, "misclassified"),
-        "changes": changes_in_words(result).reindex(range(len(result.labels))).to_numpy(),
+        "changes": changes_in_words(result.changes).reindex(range(len(result.labels))).to_numpy(),
     }
     if radii:
         size, name = unit_of(result.threat, result.model)
@@ -109,4 +111,4 @@ def verdicts_by_row(result: Verification, *, radii: bool) -> dict[str, Any]:
 
 
 def _cell(value: Any) -> str:
-    return str(value) if not isinstance(value, float) else "(empty)" if np.isnan(value) else spell_number(value)
+    return str(value) if not isinstance(value, float) else "(empty)" if value != value else spell_number(value)
