@@ -1,7 +1,7 @@
 """How kernels are compiled and cached."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, wraps
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -11,6 +11,8 @@ from llvmlite import ir
 from numba import njit, void
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic, register_jitable
+
+from robustcli.threads import stop_if_abandoned
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -36,7 +38,21 @@ def kernel(function: Function) -> Function:
     """
     # numba's cache watches the function's own file only, and would keep the old code of a callee edited elsewhere.
     function.__qualname__ += f"_{_digest(Path(function.__code__.co_filename).parent)}"
-    return cast(Function, njit(cache=True, nogil=True, error_model="numpy")(function))
+    compiled = njit(cache=True, nogil=True, error_model="numpy")(function)
+
+    @wraps(function)
+    def interruptible(*arguments: Any) -> Any:
+        stop_if_abandoned()
+        try:
+            return compiled(*arguments)
+        except SystemError as error:  # Ctrl-C surfaces while numba wraps the result, which then reports it as a cause
+            cause: BaseException = error
+            while isinstance(cause, SystemError) and cause.__cause__:
+                cause = cause.__cause__
+            raise cause from None
+
+    vars(interruptible)["_numba_type_"] = compiled._numba_type_  # so that other kernels can call it
+    return cast(Function, interruptible)
 
 
 def inner(function: Function) -> Function:

@@ -64,3 +64,11 @@ def parse_yaml(text: str | bytes, where: str, *, as_text: bool = False) -> Any:
         raise InputError(f"{where}: {error.reason} at position {error.position}. Save it as UTF-8 text.") from None
     except (ValueError, LookupError, AttributeError, RecursionError) as error:  # PyYAML's, on dates, tags and depth
         raise InputError(f"{where}: not valid YAML: {error}.") from None
+
+
+def parse_setting(setting: str) -> tuple[str, Any]:
+    """Read the KEY=VALUE of `--set`."""
+    key, _, value = setting.rpartition("=")  # a label may hold "="
+    if not key.strip() or not value.strip():
+        raise InputError(f"--set takes KEY=VALUE, such as max_depth=4, not {setting!r}.")
+    return key.strip(), parse_yaml(value, f"--set {setting}")

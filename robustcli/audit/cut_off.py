@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,7 +33,14 @@ def at_cut_off(model: Model, cut_off: CutOff) -> Model:
     """Return the model that predicts by this cut-off."""
     if cut_off.positive != model.classes[0]:
         return model.at_threshold(cut_off.threshold)
-    # The first class's probability is 1 - p, rounded as the library rounds it. Floats sort as their bits do.
+    # Averaged trees and a softmax work out each class's probability apart. A stored threshold keeps only one fraction.
+    if (
+        model.link.kind != "logistic"
+        and model.link.odds == 1
+        and not (model.link.kind == "fraction" and model.threshold)
+    ):
+        return _with_classes_swapped(model).at_threshold(cut_off.threshold)
+    # Otherwise the first class's probability is 1 - p, in the library's precision. Floats sort as their bits do.
     real, bits = (np.float32, np.int32) if model.link.float32 else (np.float64, np.int64)
 
     def second(rank: int) -> Any:
@@ -43,6 +51,18 @@ def at_cut_off(model: Model, cut_off: CutOff) -> Model:
     if least == len(below_one):
         raise InputError(f"This model's probabilities are too coarse for --threshold {cut_off.threshold:g}. Raise it.")
     return model.at_threshold(float(second(least)))
+
+
+def _with_classes_swapped(model: Model) -> Model:
+    """Its rule for choosing a class is not swapped, so it must be given a threshold."""
+    trees, threat, probabilities = model.trees, model.threat, model.oracle_proba
+    return replace(
+        model,
+        trees=trees._replace(values=trees.values[:, ::-1].copy(), base=trees.base[::-1].copy()),
+        classes=model.classes[::-1].copy(),
+        threat=threat._replace(movers=threat.movers[::-1].copy()) if threat else None,
+        oracle_proba=(lambda table: probabilities(table)[:, ::-1]) if probabilities else None,
+    )
 
 
 def describe_cut_off(cut_off: CutOff | None) -> Iterator[str]:

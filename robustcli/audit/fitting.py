@@ -84,5 +84,8 @@ class Training:
         from sklearn.ensemble import HistGradientBoostingClassifier
 
         early_stopping = len(self.X) > 10_000 and np.bincount(self.labels).min() >= 100  # it holds rows out by class
-        booster = HistGradientBoostingClassifier(early_stopping=early_stopping, random_state=seed)
+        ridge = float(len(self.classes) > 2)  # without it the steps diverge on many classes
+        booster = HistGradientBoostingClassifier(
+            l2_regularization=ridge, early_stopping=early_stopping, random_state=seed
+        )
         return self.fit(booster, class_weight, threshold)

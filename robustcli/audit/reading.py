@@ -3,8 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-import numpy as np
-
 from robustcli.data.tables import Table, match_features
 from robustcli.errors import InputError
 from robustcli.model.arrays import Floats, Ints
@@ -24,18 +22,6 @@ def with_columns(model: Model, table: Table, skipped: Iterable[str]) -> Model:
             f"in order, but there are {len(names)}. Leave out any that it was not fitted on with --drop."
         )
     return replace(model, columns=names)
-
-
-def with_classes(model: Model, names: str | None) -> Model:
-    """Name the classes of a model file that only numbers them."""
-    if names is None:
-        return model
-    classes = [name.strip() for name in names.split(",")]
-    if model.classes.tolist() != list(range(len(model.classes))):
-        raise InputError("This model knows its classes by name. Leave --classes out.")
-    if len(set(classes)) != len(classes) or len(classes) != len(model.classes):
-        raise InputError(f"--classes needs {len(model.classes)} different names, in the model's order, with commas.")
-    return replace(model, classes=np.array(classes, object))
 
 
 def rows_for(model: Model, table: Table) -> Floats:

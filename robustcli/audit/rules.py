@@ -33,16 +33,20 @@ def export_rules(model: Any) -> str:
         ]
         lines += rules if single or len(rules) < 2 else [f"Tree {number}", *(f"  {rule}" for rule in rules)]
     if not single:
-        start = ", ".join(f"{label} {base:.4g}" for label, base in zip(model.classes, trees.base, strict=True))
+        start = ", ".join(f"{label} {base:.4g}" for label, base in zip(_titles(model), trees.base, strict=True))
         verdict = "The highest score wins."
         if model.threshold:
-            verdict = (
-                f"{model.classes[1]} wins if its score leads by {round(trees.cutoff * trees.divisor, 12):z.4g} or more."
-            )
+            lead = round(trees.cutoff * trees.divisor, 12)
+            verdict = f"{_titles(model)[1]} wins if its score leads by {lead:z.4g} or more."
         lines = [f"Scores start at {start}, and every rule that holds adds to them. {verdict}", *lines]
     if any("*" in line for line in lines):
         lines.append("* An empty cell passes this condition too.")
     return "".join(f"{printable(line)}\n" for line in lines)
+
+
+def _titles(model: Model) -> list[str]:
+    """Beside a score, a class that is a bare number would be hard to read."""
+    return [label if isinstance(label, str) else f"class {label}" for label in model.classes.tolist()]
 
 
 def _paths(model: Model, root: int) -> Iterator[tuple[int, dict[int, _Range]]]:
@@ -93,4 +97,4 @@ def _outcome(model: Model, leaf: int, single: bool) -> str:
     trees, values = model.trees, model.trees.values[leaf]
     if single:
         return str(model.classes[winner(trees, (trees.base + values) / trees.divisor)])
-    return ", ".join(f"{label} {value:+.4g}" for label, value in zip(model.classes, values, strict=True) if value)
+    return ", ".join(f"{label} {value:+.4g}" for label, value in zip(_titles(model), values, strict=True) if value)

@@ -44,13 +44,16 @@ def scores(result: Verification, rivals: Mapping[str, tuple[Flags, Flags]]) -> I
     return aligned(rows)
 
 
-def caveats(result: Verification) -> Iterator[str]:
+def caveats(result: Verification, constant: str | None = None) -> Iterator[str]:
+    """`constant` is what to say instead, of a model that is known to be one."""
     yield from doubts(result.model, result.X, result.threat)
     if n_open := result.undecided.sum():
         yield f"{n_open:,} row(s) are undecided and do not count as robust. A higher --budget may decide them."
     if n_unknown := (result.labels < 0).sum():
         yield f"{n_unknown:,} row(s) have a class that the model does not know, and count as errors."
-    if len(set(result.labels.tolist())) > 1 and np.ptp(result.predicted) == 0:
+    if constant:
+        yield constant
+    elif len(set(result.labels.tolist())) > 1 and np.ptp(result.predicted) == 0:
         label = printable(result.model.classes[result.predicted[0]])
         yield f"On these rows the model is a constant: it always predicts {label}, so its robustness is worth nothing."
 

@@ -134,23 +134,17 @@ def fit(
 
 def _method(name: str, settings: list[str]) -> tuple[Any, dict[str, Any]]:
     from robustcli.runner.methods import find_method
-    from robustcli.strict_yaml import parse_yaml
+    from robustcli.strict_yaml import parse_setting
 
     method, parameters = find_method(name), {}
     if method.kind != "trees":
         raise InputError(f"{method.name} trains networks on images. Use a tree method, or `run` for networks.")
     for setting in settings:
-        key, equals, value = setting.partition("=")
-        if not equals:
-            raise InputError(f"Cannot read --set {setting!r}. Write KEY=VALUE, such as n_estimators=50.")
-        if (key := key.strip().removeprefix(f"{method.name}.")) in (
-            "epsilon",
-            "random_state",
-            "threshold",
-            "class_weight",
-        ):
+        key, value = parse_setting(setting)
+        key = key.removeprefix(f"{method.name}.")
+        if key in ("epsilon", "random_state", "threshold", "class_weight"):
             raise InputError(f"Use --{'seed' if key == 'random_state' else key.replace('_', '-')}, not --set {key}.")
-        parameters[key] = parse_yaml(value, f"--set {key}")
+        parameters[key] = value
     method.validate(parameters)
     return method, parameters
 
@@ -161,11 +155,11 @@ def _report(result: "Verification", ordinary: "Verification", training: "Trainin
     from robustcli.audit import summary
     from robustcli.audit.cut_off import cut_off_of, describe_cut_off
     from robustcli.audit.threats import describe_threat
-    from robustcli.model.ensemble import LEAF
+    from robustcli.model.ensemble import is_constant
     from robustcli.trees.base import CONSTANT
 
     model, majority = result.model, result.labels == np.bincount(training.labels).argmax()
-    notes = [*summary.caveats(result), *[CONSTANT] * bool((model.trees.nodes["feature"] == LEAF).all())]
+    notes = list(summary.caveats(result, CONSTANT if is_constant(model.trees) else None))
     cut_off = cut_off_of(model)
     if as_json:
         rivals = {"ordinary": summary.as_json(ordinary, cut_off), "majority_accuracy": float(majority.mean())}

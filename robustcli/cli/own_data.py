@@ -142,8 +142,9 @@ def open_model(
     """Load a model, at the cut-off in force, and the table that it is to be applied to."""
     from dataclasses import replace
 
+    from robustcli.audit.classes import with_classes
     from robustcli.audit.cut_off import at_cut_off, cut_off_of
-    from robustcli.audit.reading import rows_for, with_classes, with_columns
+    from robustcli.audit.reading import rows_for, with_columns
     from robustcli.cli.common import stderr
     from robustcli.data.tables import read_table
     from robustcli.model.file import load_model

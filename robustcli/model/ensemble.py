@@ -45,6 +45,11 @@ class Ensemble(NamedTuple):
     float32_sums: bool = False  # every partial sum is rounded to float32, as in XGBoost
 
 
+def is_constant(model: Ensemble) -> bool:
+    """Tell whether no tree has a split."""
+    return bool((model.nodes["feature"] == LEAF).all())
+
+
 def single_tree(nodes: Records, values: Floats) -> Ensemble:
     """Wrap one tree with numeric splits, whose root is node 0."""
     return Ensemble(nodes, values, np.zeros(1, np.uint32), np.zeros(values.shape[1]), np.zeros((0, 0), np.bool_))

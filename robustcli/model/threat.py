@@ -76,7 +76,8 @@ def make_threat(
         )
     if not (np.isfinite(radii) & (radii >= 0)).all():
         raise InputError(
-            "epsilon must be finite and not negative. For one direction, give each feature a pair (0, up)."
+            "epsilon must be finite and not negative. For one direction, give each feature a pair (0, up). "
+            'For no limit, use ThreatModel(columns={name: "any"}).'
         )
     if moved := [feature for feature in categories if radii[feature].any()]:
         raise InputError(
@@ -126,6 +127,9 @@ def _in_column_order(by_name: Mapping[Any, Any], names: Sequence[Hashable] | Non
         raise InputError(
             "epsilon names columns, but X has no column names. Pass a DataFrame, or one radius per feature."
         )
-    known = set(names)
-    radii = {name if name in known else find_name("column in epsilon", name, names): by_name[name] for name in by_name}
+    known, radii = set(names), {}
+    for typed, radius in by_name.items():
+        if (name := typed if typed in known else find_name("column in epsilon", typed, names)) in radii:
+            raise InputError(f"epsilon names the column {name!r} twice. Keep one.")
+        radii[name] = radius
     return [radii.get(name, 0.0) for name in names]

@@ -146,8 +146,18 @@ _BUILDERS: dict[str, Callable[[Shape, int], nn.Module]] = {
 
 
 def is_ours(network: nn.Module) -> bool:
-    """Does it run no code but torch's layers and this module's? Then it takes any layout, and fits a CUDA graph."""
-    return all(type(part).__module__.startswith(("torch.nn.", __name__)) for part in network.modules())
+    """Does it run no code but torch's layers and this module's, and in evaluation treat each image alike and alone?
+
+    Then it takes any layout, fits a CUDA graph, and its layers may be swapped for faster ones.
+    """
+    return all(map(_is_plain, network.modules()))
+
+
+def _is_plain(part: nn.Module) -> bool:
+    hooks = part._forward_pre_hooks, part._forward_hooks, part._backward_pre_hooks, part._backward_hooks
+    by_batch = isinstance(part, nn.modules.batchnorm._BatchNorm) and part.running_mean is None
+    unusual = any(hooks) or "forward" in vars(part) or by_batch or isinstance(part, nn.FractionalMaxPool2d)
+    return type(part).__module__.startswith(("torch.nn.", __name__)) and not unusual
 
 
 def build(blueprint: Blueprint) -> nn.Module:

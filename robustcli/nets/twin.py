@@ -22,7 +22,7 @@ class Twin(nn.Module):
         self.layout = layout_for(source)
         self._folds: list[tuple[ConvNorm, nn.Conv2d]] = []
         for original, copy in list(zip(source.modules(), self.network.modules(), strict=True)):
-            if isinstance(original, ConvNorm) and isinstance(copy, ConvNorm):
+            if isinstance(original, ConvNorm) and isinstance(copy, ConvNorm) and is_ours(original):
                 copy.conv.bias = nn.Parameter(torch.empty_like(original.norm.bias))
                 copy.add_module("norm", nn.Identity())
                 self._folds.append((original, copy.conv))

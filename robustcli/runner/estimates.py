@@ -8,13 +8,8 @@ from robustcli.records.folder import Results
 from robustcli.records.manifest import Column, Manifest
 from robustcli.records.record import Record
 from robustcli.runner.kinds import n_values
+from robustcli.runner.methods import METHODS
 
-# CPU seconds per million values of a table, with 100 estimators; from the reference runs.
-_PACES = {
-    **{"fprdt": 0.01, "prb-tree": 0.02, "treant": 0.03, "groot": 0.04, "rigdt-h": 0.04, "decision-tree": 0.3},
-    **{"pradaboost": 0.04, "groot-forest": 0.15, "rigdt-forest": 0.15, "random-forest": 0.7, "rgbdt": 1.5},
-    **{"prboosting": 1.5, "mrboost": 2.0, "adaboost": 2.5, "advboost": 5.0},
-}
 _LEAST_SECONDS = 0.003
 _UNKNOWN_SECONDS = 5.0  # for a solver, a network or a user's method: enough to go early, and to get workers
 
@@ -47,6 +42,6 @@ def _guess(manifest: Manifest, column: Column, millions: float) -> float:
         rounds, is_wide = parameters.get("rounds", 1), parameters["network"].startswith("wrn")
         members = rounds * (rounds + 1) / 2 * parameters.get("copies", 1) * (7 if is_wide else 1)
         return _UNKNOWN_SECONDS + 0.01 * millions * members * parameters["epochs"] * (parameters["attack_steps"] + 2)
-    if column.method not in _PACES:
+    if (pace := getattr(METHODS.get(column.method), "pace", None)) is None:
         return _UNKNOWN_SECONDS + millions
-    return _LEAST_SECONDS + millions * _PACES[column.method] * (parameters.get("n_estimators") or 100) / 100
+    return _LEAST_SECONDS + millions * pace * (parameters.get("n_estimators") or 100) / 100

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from importlib import metadata
 from pkgutil import resolve_name
@@ -33,6 +33,8 @@ class Method:
     revision: int
     summary: str
     library: str | None = None
+    # CPU seconds per million values of a table and 100 estimators. It only decides which jobs start first.
+    pace: float | None = field(default=None, kw_only=True)
 
     @property
     def version(self) -> str:

@@ -16,7 +16,7 @@ from robustcli.runner.own import is_own, search_beside
 from robustcli.runner.own_tables import check_table
 from robustcli.runner.published import PublishedCells, read_published
 from robustcli.runner.schema import DatasetEntry, Experiment, MethodEntry, plain_value
-from robustcli.strict_yaml import parse_yaml
+from robustcli.strict_yaml import parse_setting
 from robustcli.table_file import TableFile
 
 
@@ -72,7 +72,7 @@ def make_request(
 ) -> Request:
     """Resolve `run`'s arguments. No `datasets` or `methods` means all of the file's."""
     path = find_experiment(name)
-    values = dict(_parse_setting(setting) for setting in settings)
+    values = dict(parse_setting(setting) for setting in settings)
     if repeats is not None:
         values["repeats"] = repeats
     keys = {key: values.pop(key) for key in Experiment.model_fields if key in values}
@@ -123,13 +123,6 @@ def _dataset_called(name: str, entries: Sequence[DatasetEntry]) -> DatasetEntry:
         if not tables:
             raise
         raise InputError(f"{unknown} Your tables: {', '.join(entry.name for entry in tables.values())}.") from None
-
-
-def _parse_setting(setting: str) -> tuple[str, Any]:
-    key, _, value = setting.rpartition("=")  # a label may hold "="
-    if not key.strip() or not value.strip():
-        raise InputError(f"--set takes KEY=VALUE, such as max_depth=4, not {setting!r}.")
-    return key.strip(), parse_yaml(value, f"--set {setting}")
 
 
 def _entries_called(name: str, entries: Sequence[MethodEntry]) -> list[MethodEntry]:

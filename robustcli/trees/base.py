@@ -17,7 +17,7 @@ from sklearn.utils.validation import _check_sample_weight, check_is_fitted, vali
 from robustcli.errors import InputError
 from robustcli.model import coding
 from robustcli.model.arrays import Floats, Ints, as_table
-from robustcli.model.ensemble import LEAF, Ensemble
+from robustcli.model.ensemble import Ensemble, is_constant
 from robustcli.model.link import SHARES, Link
 from robustcli.model.model import Model
 from robustcli.model.predictor import evaluate
@@ -33,7 +33,7 @@ _MAX_COPIES = 2**31
 Member = TypeVar("Member", bound="TreeClassifier")
 CONSTANT = (
     "The model is a constant: under this threat no split did better than always giving one class. "
-    "Lower epsilon, or give a rare class more weight."
+    "Lower epsilon, give a rare class more weight, or add columns that tell the classes apart."
 )
 
 
@@ -231,7 +231,7 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def _warn_if_constant(self) -> Self:
-        if len(self.classes_) > 1 and (self.ensemble_.nodes["feature"] == LEAF).all():
+        if len(self.classes_) > 1 and is_constant(self.ensemble_):
             warnings.warn(CONSTANT, ConstantModelWarning, stacklevel=3)
         return self
 

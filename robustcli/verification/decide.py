@@ -1,6 +1,8 @@
 """Decide every row. Where the attacker may pick a category, or empty or fill a cell, branch on those choices."""
 
 from collections.abc import Iterator
+from functools import partial
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +10,7 @@ import numpy as np
 from robustcli.errors import InputError
 from robustcli.model.arrays import Floats, Ints, as_table
 from robustcli.model.ensemble import LEAF, NUMERIC, Ensemble
+from robustcli.model.predictor import evaluate
 from robustcli.model.threat import Threat
 from robustcli.verification.boxes import Boxes
 from robustcli.verification.duel import BROKEN, OPEN, ROBUST
@@ -79,6 +82,11 @@ class _Branching:
 
     def explore(self, start: _Case, choices: list[int]) -> None:
         """Lower the verdicts of `start`, whose rows have been decided as they stand."""
+        free = [feature for feature in choices if self._free[feature]]
+        if len(free) > 1 and len(start.rows):
+            doubtful = start.only(~self._surely_robust(start, choices))
+            self._attack(self._worst_categories(doubtful, free))
+            start = doubtful
         waiting = [(iter([(start, False)]), 0)]
         while waiting:
             options, depth = waiting[-1]
@@ -89,7 +97,24 @@ class _Branching:
             case = self._attack(case) if is_new else case.only(self._verdicts[case.rows] != BROKEN)
             if depth < len(choices) and len(case.rows):
                 case = case.only(~self._surely_robust(case, choices[depth:]))
-                waiting.append((self._options(case, choices[depth]), depth + 1))
+                options = takewhile(partial(self._has_turns, case.rows), self._options(case, choices[depth]))
+                waiting.append((options, depth + 1))
+
+    def _has_turns(self, rows: Ints, _option: object) -> bool:
+        """A row that has overdrawn its turns is already undecided."""
+        return bool(((self._verdicts[rows] != BROKEN) & (self._turns[rows] >= 0)).any())
+
+    def _worst_categories(self, case: _Case, features: list[int]) -> _Case:
+        """Give each row, one column after another and twice over, the category that lowers its lead most."""
+        X, own = case.X.copy(), self._labels[case.rows][:, None] == np.arange(len(self._model.base))
+        for feature in features * 2 if len(X) else ():
+            codes, leads = self._distinct_codes(feature, case.threat), []
+            for code in codes:
+                X[:, feature] = code
+                scores = evaluate(self._model, as_table(X))[0]
+                leads.append(scores[own] - np.where(own, -np.inf, scores).max(axis=1))
+            X[:, feature] = np.take(codes, np.argmin(leads, axis=0))
+        return case._replace(X=as_table(X))
 
     def _attack(self, case: _Case) -> _Case:
         """Decide the rows as they stand, and return those that are still to be broken."""

@@ -11,6 +11,7 @@ from robustcli.verification.decide import Decider
 from robustcli.verification.duel import BROKEN, OPEN, ROBUST
 
 _UNLIMITED = 1e150  # times any real radius, this passes every threshold and is still finite
+_NEGLIGIBLE = 1e-300  # halving further could reach 0, and 0 times an unlimited radius is no box
 _PRECISION = 1e-9
 _OPEN_PRECISION = 0.05  # where the budget has run out once, it would again and again
 _MOST_STEPS = 120
@@ -68,6 +69,7 @@ def _bisect(decider: Decider, X: Floats, labels: Ints, threat: Threat, verdicts:
         top = np.minimum(upper, unknown_from)
         rows = np.flatnonzero(lower < top * (1 - np.where(top < upper, _OPEN_PRECISION, 2 * _PRECISION)))
         rows = rows[(unknown_from[rows] > _OPEN_PRECISION**2) | (upper[rows] < unknown_from[rows])]
+        rows = rows[top[rows] > _NEGLIGIBLE]
         if not len(rows):
             break
         low, high = lower[rows], top[rows]

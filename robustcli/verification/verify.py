@@ -13,7 +13,7 @@ from robustcli.model.arrays import Floats, Ints
 from robustcli.model.importers import to_model
 from robustcli.model.model import Model
 from robustcli.model.threat import Epsilon, Threat, check_limits, column_names, make_threat, ranges_of
-from robustcli.names import plain
+from robustcli.names import find_columns
 from robustcli.verification import DEFAULT_BUDGET
 from robustcli.verification.decide import decide
 from robustcli.verification.duel import BROKEN, OPEN, ROBUST
@@ -98,15 +98,16 @@ def threat_for(model: Model, epsilon: "Epsilon | None", names: list[Any] | None 
         if model.threat is None:
             raise InputError(f"This {model.origin} holds no threat model. Give one: --epsilon, or in Python epsilon=.")
         return model.threat
-    reordered = names and model.columns and list(map(plain, names)) != list(map(plain, model.columns))
+    names, columns = names or [], model.columns or ()
+    named = columns and any(isinstance(name, str) for name in names)
     by_position = np.iterable(epsilon) and not any(hasattr(epsilon, name) for name in ("items", "resolve", "movers"))
-    if reordered and by_position and any(isinstance(name, str) for name in names or ()):
+    if named and by_position and find_columns(columns, names) != list(range(len(names))):
         raise InputError(
             "X's columns are not those the model was fitted on, in order, so a list of radii is ambiguous. "
             "Give epsilon by column name."
         )
     known: dict[str, Any] = {"categories": model.categories, "classes": model.classes.tolist(), "ranges": model.ranges}
-    return make_threat(epsilon, model.n_features, model.columns or names, **known)
+    return make_threat(epsilon, model.n_features, columns or names or None, **known)
 
 
 def read_labels(model: Model, y: ArrayLike, n_rows: int) -> Ints:

@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.ensemble import RandomForestClassifier
 
-from robustcli import FPRDTClassifier, export_rules, load_model, verify
+from robustcli import FPRDTClassifier, export_rules, load_model, save_model, verify
 from robustcli.trees.base import ConstantModelWarning
 
 THREAT = "--epsilon amount=-30 --epsilon visits=+2 --bounds amount=0: --whole visits --attacker fraud"
@@ -172,6 +173,21 @@ def test_a_cut_off_on_the_first_class_includes_the_rows_right_on_it(cli, payment
         found = as_json(cli(f"verify {given} --target label --json"))
         assert (found["threshold"], found["positive"]) == (threshold, "fraud")
         assert_allclose(found["accuracy"], ((of_fraud < threshold) == y).mean())
+    assert "too coarse" in cli("predict theirs.json pay.csv --positive 0 --threshold 1e-30").said
+
+
+def test_a_threshold_on_a_forests_first_class_cuts_that_classs_own_share(cli, payments):
+    X, y = payments[["amount", "visits"]], payments["label"]
+    save_model(forest := RandomForestClassifier(10, random_state=0).fit(X, y), "forest.json")
+    for threshold in (0.1, 0.2, 0.3, 0.7):
+        flagged = forest.predict_proba(X)[:, 0] >= threshold
+        given = f"forest.json pay.csv --positive fraud --threshold {threshold} --epsilon 0"
+        found = pd.read_csv(io.StringIO(cli(f"predict {given}").out))
+        assert_array_equal(found["prediction"] == "fraud", flagged)
+        assert_allclose(found["probability_fraud"], forest.predict_proba(X)[:, 0])
+        assert_allclose(
+            as_json(cli(f"verify {given} --target label --json"))["accuracy"], (flagged == (y == "fraud")).mean()
+        )
 
 
 def test_class_weights_go_by_name(cli, payments):
@@ -238,7 +254,6 @@ def test_two_columns_are_drawn_and_users_text_stays_text(cli, payments):
         (f"{FIT} --epsilon 1 --class-weight fraud=0", "positive number"),
         ("verify model.json pay.csv --positive ok", "--threshold"),
         ("verify model.json pay.csv --positive fraut --threshold 0.1", "Did you mean 'fraud'"),
-        ("verify model.json pay.csv --positive ok --threshold 1e-30", "too coarse"),
         ("predict model.json narrow.csv", "'visits'"),
     ],
 )

@@ -231,3 +231,14 @@ def test_an_ordinarily_trained_network_falls_to_pgd20(full_store):
         0.94, abs=0.03
     )
     assert evaluate(model, images[:25], labels[:25], epsilon=8 / 255, attacks=["pgd20"]).accuracies["pgd20"] == 0
+
+
+def test_a_hook_that_normalises_is_attacked_too():
+    torch.manual_seed(0)
+    plain, images = linear(2), torch.rand(200, 3, 4, 4)
+    hooked = deepcopy(plain)
+    hooked[0].register_forward_pre_hook(lambda _, inputs: (1 - inputs[0],))
+    labels = hooked(images).argmax(dim=1)
+    found = evaluate(hooked, images, labels, epsilon=0.02, attacks=["pgd20"]).accuracies["pgd20"]
+    assert found == pytest.approx(exactly_robust(plain, 1 - images, labels, 0.02).mean())
+    assert 0 < found < 1

@@ -25,8 +25,9 @@ def small(kind):
 
 
 WEIGHTED = [FPRDTClassifier(0.05), PRAdaBoostClassifier(0.05), BoxBoostClassifier(0.05, n_estimators=40)]
-BASELINES = ["GROOT", "GROOTForest", "RIGDT", "RIGDTForest", "TREANT", "PRBTree", "PRBoosting", "RGBDT", "AdvBoost"]
-MODELS = [*WEIGHTED, *(small(getattr(robustcli, f"{name}Classifier")) for name in [*BASELINES, "MRBoost"])]
+APART = {"SAMMEClassifier", "ROCTClassifier", *(type(model).__name__ for model in WEIGHTED)}  # no epsilon; too slow
+OTHERS = sorted({name for name in robustcli.__all__ if name.endswith("Classifier")} - APART)
+MODELS = [*WEIGHTED, *(small(getattr(robustcli, name)) for name in OTHERS)]
 UNPRUNED = {"check_class_weight_classifiers": "a pure leaf is pure under any weights; it prunes only its own trees"}
 
 

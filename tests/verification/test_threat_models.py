@@ -7,12 +7,16 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import linear_sum_assignment
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.tree import DecisionTreeClassifier
 
 from robustcli import FPRDTClassifier, GROOTClassifier, PRAdaBoostClassifier, ThreatModel, verify
 from robustcli.errors import InputError
 from robustcli.model.arrays import as_table
+from robustcli.model.importers import to_model
 from robustcli.model.model import Model
 from robustcli.model.threat import Threat, plain_threat
+from robustcli.verification.boxes import Boxes
 from robustcli.verification.ceiling import matching_bound
 from tests.verification.test_random_models import CATEGORY, N_FEATURES, plain_predict, random_case
 
@@ -248,3 +252,34 @@ def test_an_option_never_takes_the_rule_of_a_column_that_is_spelled_nearly_alike
     assert radii("{rate: 1, Rate: 2}", ["rate", "Rate"]) == [1, 3]
     with pytest.raises(InputError, match="the table has both"):
         radii("{rate: 1}", ["rate", "Rate"])
+
+
+def test_radii_never_land_on_a_column_that_is_spelled_nearly_alike():
+    X = pd.DataFrame(np.random.default_rng(0).random((50, 3)), columns=["t", "T", "age"])
+    model = FPRDTClassifier().fit(X, y := X["t"] > 0.5)
+    with pytest.raises(InputError, match="ambiguous"):
+        verify(model, X[["T", "t", "age"]], y, [0, 0.3, 0])
+    with pytest.raises(InputError, match="'age' twice"):
+        verify(model, X, y, {"age": 0.3, "Age": 0})
+
+
+def test_a_row_on_a_threshold_has_a_radius_of_nearly_zero_beside_an_unlimited_column():
+    model = DecisionTreeClassifier().fit([[-1, 0], [1, 0]], [0, 1])
+    trees = to_model(model).trees
+    trees.nodes["threshold"][0] = 0.0
+    scales, decide = [], Boxes.decide
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Boxes, "decide", lambda *given: scales.append(given[-1].min()) or decide(*given))
+        threat = ThreatModel(columns={0: 1, 1: "-any"})
+        radii = verify(Model(trees=trees, classes=np.arange(2), n_features=2), [[0, 0]], [0], threat).radii
+    assert radii.upper[0] < 1e-299 and min(scales) > 0
+
+
+def test_many_free_categories_are_broken_without_trying_every_combination():
+    rng = np.random.default_rng(0)
+    codes, worth = rng.integers(40, size=(4000, 4)), rng.normal(size=(4, 40))
+    X, y = pd.DataFrame(codes.astype(str)).add_prefix("c"), worth[np.arange(4), codes].sum(axis=1) > -4
+    model = HistGradientBoostingClassifier(max_iter=30).fit(X := X.astype("category"), y)
+    result = verify(model, X[:50], y[:50], ThreatModel(columns=dict.fromkeys(X, "any")), budget=10**6)
+    assert result.broken.all()
+    assert (model.predict(result.model.decode(result.adversarial)) != y[:50]).all()
