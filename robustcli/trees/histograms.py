@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robustcli.compiled import as_int, inner, prefetch
+from robustcli.compiled import inner
 from robustcli.model.arrays import Flags, Ints, Records
 from robustcli.trees.buckets import LANES, Buckets
 
@@ -17,7 +17,6 @@ ENTRY = np.dtype([("row", np.uint32), ("label", np.uint32), ("weight", np.int64)
 NO_SLOT = -1
 UNKNOWN = np.iinfo(np.int64).max
 _STALE = -1
-_FEW = 4096
 _MAX_SLOTS = 8
 _SLOT_MEMORY = 2**27  # bytes; fewer slots are kept on very wide or tall tables
 
@@ -87,7 +86,7 @@ def _drop_log(histograms: Histograms, slot: int) -> None:
 
 
 @inner
-def refresh(histograms: Histograms, slot: int, group: int, all_codes: Ints, live: Records, part: int) -> int:
+def refresh(histograms: Histograms, slot: int, group: int, codes: Ints, live: Records, part: int) -> int:
     """Make a group's histograms those of the `live` rows, and return their index in `counts`."""
     index, pending, afresh = len(histograms.counts) - 1 - part, live, True
     if slot != NO_SLOT:
@@ -102,11 +101,8 @@ def refresh(histograms: Histograms, slot: int, group: int, all_codes: Ints, live
             for lane in range(LANES):
                 for bucket in range(counts.shape[2]):
                     counts[label, lane, bucket] = 0
-    codes = all_codes[group]
-    ahead = as_int(codes.size * (len(pending) < _FEW))  # a few scattered rows are fetched for the next group meanwhile
     for position in range(len(pending)):
         entry = pending[position]
-        prefetch(codes, ahead + as_int(entry["row"]) * LANES)
         row, label, weight = entry["row"], entry["label"], entry["weight"]
         for lane in range(LANES):
             counts[label, lane, codes[row, lane]] += weight

@@ -136,5 +136,5 @@ def _count(buckets: Buckets, histograms: Histograms, leaf: Leaf, feature: int) -
     if leaf.counted[0] != group:
         live = leaf.live[: task["n_live"]]
         leaf.counted[0] = group
-        leaf.counted[1] = refresh(histograms, task["slot"], group, buckets.codes, live, leaf.part)
+        leaf.counted[1] = refresh(histograms, task["slot"], group, buckets.codes[group], live, leaf.part)
     return leaf.counted[1]

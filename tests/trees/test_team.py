@@ -15,7 +15,6 @@ def threads_for_any_size(monkeypatch):
     monkeypatch.setattr(buckets, "_CELLS_FOR_THREADS", 1)
     monkeypatch.setattr(grower, "_CELLS_A_THREAD", 1)
     monkeypatch.setattr(boosting, "_CELLS_A_THREAD", 1)
-    monkeypatch.setattr(boosting, "_ROWS_FOR_THREADS", 1)
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -1,14 +1,13 @@
 """BoxBoost's rounds. In each, every class in turn gets one box."""
 
 from collections.abc import Iterable
-from functools import partial
 from math import ceil
 from typing import NamedTuple
 
 import numpy as np
 
 from robustcli.model.arrays import Floats, Ints
-from robustcli.threads import count_threads, in_threads
+from robustcli.threads import count_threads
 from robustcli.trees.boxboost.bits import WORD
 from robustcli.trees.boxboost.grid import Grid
 from robustcli.trees.boxboost.sample import MAX_CONDITIONS, make_room
@@ -17,7 +16,6 @@ from robustcli.trees.boxboost.search import Plan, assist, find_box
 from robustcli.trees.team import Team, assemble
 
 _CELLS_A_THREAD = 2**16  # of a sample's rows and the features tried on it
-_ROWS_FOR_THREADS = 2**15
 
 
 class Recipe(NamedTuple):
@@ -67,7 +65,7 @@ class Booster:
             count_threads(n_jobs), 1 + n_features * min(len(grid.labels), int(recipe.n_rows)) // _CELLS_A_THREAD
         )
         self._room = make_room(grid, self._rng, int(self._rng.integers(2**32)), n_parts)
-        n_padded, self._n_jobs = len(self._room.failures), n_jobs if len(grid.labels) > _ROWS_FOR_THREADS else None
+        n_padded = len(self._room.failures)
         sizes = np.bincount(grid.labels, grid.weights, len(grid.still))
         self._restraints = (np.minimum(sizes, sizes.sum() - sizes) / recipe.ample).clip(1e-9, 1).tolist()
         plan = Plan(
@@ -141,7 +139,7 @@ class Booster:
         weigh(self._grid, self._scores, label, quarters, self._pulls)
         changes, offset = refit(self._grid, label, self._pulls, boxes.members, boxes.values, ridge, penalty)
         boxes.values += changes
-        in_threads(partial(shift_all, self._scores[label], boxes.members, changes), self._n_jobs)
+        shift_all(self._scores[label], boxes.members, changes)
         self._change(label, 0, 0.0, offset)
 
     def _change(self, label: int, at: int, inside: float, everywhere: float) -> None:

@@ -73,9 +73,9 @@ def shift(scores: Singles, members: Ints, inside: float, everywhere: float) -> N
 
 
 @kernel
-def shift_all(scores: Singles, members: Ints, changes: Floats, thread: int, n_threads: int) -> None:
+def shift_all(scores: Singles, members: Ints, changes: Floats) -> None:
     """Add each box's change to the scores of its rows."""
-    for word in range(thread * _STRETCH, members.shape[1], n_threads * _STRETCH):
+    for word in range(0, members.shape[1], _STRETCH):
         for box in range(len(changes)):
             if changes[box]:
                 add_by_side(scores[word * WORD :], members[box][word : word + _STRETCH], None, _F(changes[box]), _F(0))
