@@ -34,7 +34,7 @@ _STATE = np.dtype(
 )
 _END = -1
 _LEFT, _RIGHT, _BY_VALUE = 1, 2, 4
-_CELLS_A_THREAD = 2**18
+_CELLS_A_THREAD = 2**18  # fewer do not repay starting one for each tree
 _SLOT_ROWS = 96  # below this, counting afresh in the first-level cache beats keeping histograms
 
 

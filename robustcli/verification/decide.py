@@ -108,12 +108,13 @@ class _Branching:
         """Give each row, one column after another and twice over, the category that lowers its lead most."""
         X, own = case.X.copy(), self._labels[case.rows][:, None] == np.arange(len(self._model.base))
         for feature in features * 2 if len(X) else ():
-            codes, leads = self._distinct_codes(feature, case.threat), []
-            for code in codes:
+            worst, least = X[:, feature].copy(), np.full(len(X), np.inf)
+            for code in self._distinct_codes(feature, case.threat):
                 X[:, feature] = code
                 scores = evaluate(self._model, as_table(X))[0]
-                leads.append(scores[own] - np.where(own, -np.inf, scores).max(axis=1))
-            X[:, feature] = np.take(codes, np.argmin(leads, axis=0))
+                lead = scores[own] - np.where(own, -np.inf, scores).max(axis=1)
+                worst[lead < least], least = code, np.minimum(lead, least)
+            X[:, feature] = worst
         return case._replace(X=as_table(X))
 
     def _attack(self, case: _Case) -> _Case:
