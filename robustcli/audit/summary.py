@@ -9,10 +9,10 @@ import pandas as pd
 from robustcli.audit.cut_off import CutOff
 from robustcli.audit.doubts import doubts
 from robustcli.audit.threats import frozen_columns, unit_of
-from robustcli.data.tables.words import spell_number
 from robustcli.errors import printable
 from robustcli.model.arrays import Flags
 from robustcli.verification.result import Verification
+from robustcli.words import spell_number
 
 _MOST_COLUMNS, _EXAMPLES = 8, 3
 _CANDIDATES = 1000  # attacks, of which the shortest are the examples

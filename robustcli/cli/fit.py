@@ -84,7 +84,6 @@ def fit(
 
     from robustcli.audit.doubts import repeats
     from robustcli.audit.fitting import Training
-    from robustcli.audit.markers import with_markers
     from robustcli.audit.reading import labels_for, rows_for
     from robustcli.data.tables import choose_features, hold_out, read_table
     from robustcli.model.file import save_model
@@ -115,18 +114,16 @@ def fit(
         parameters.setdefault("verbose", stderr.is_terminal)
     estimator = chosen.build(parameters, epsilon=training.threat, random_state=seed)
     model = training.fit(estimator, weights, threshold)
-    model = replace(model, target=table.find(target), origin=chosen.title, missing_markers=tuple(missing or ()))
+    model = replace(model, target=table.find(target), origin=chosen.title, missing_markers=table.markers)
     if test_data:
         X, labels = rows_for(model, test_table), labels_for(model, test_table, target)
     else:
-        X, labels = model.encode(features.frame.iloc[test]), read_labels(model, y[test], len(test))
-    markers = table.missing_numbers
+        X, labels = model.encode(features.frame.iloc[test], from_file=True), read_labels(model, y[test], len(test))
     del table, features
-    audited = with_markers(model, markers, X, training.threat)
-    result = verify_table(audited, X, labels, training.threat, budget, jobs or -1)
+    result = verify_table(model, X, labels, training.threat, budget, jobs or -1)
     save_model(model, out)
     with threadpool_limits(jobs if training.X.size >= _CELLS_FOR_OPENMP else 1, "openmp"):
-        booster = with_markers(training.fit_ordinary(weights, threshold, seed), markers, X, training.threat)
+        booster = replace(training.fit_ordinary(weights, threshold, seed), missing_markers=model.missing_markers)
         ordinary = verify_table(booster, X, labels, training.threat, _ORDINARY_BUDGET, jobs or -1)
     _report(result, ordinary, training, how, as_json)
     stderr.print(*repeats(training.X, X), f"The model is saved as {out}.", sep="\n")

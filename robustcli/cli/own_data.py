@@ -155,6 +155,7 @@ def open_model(
     reading["missing"] = (*loaded.missing_markers, *(reading["missing"] or ()))
     table = read_table(data, **reading)
     model = with_columns(at_cut_off(loaded, cut_off) if cut_off and threshold else loaded, table, skipped)
+    model = replace(model, missing_markers=table.markers)
     if not loaded.columns:
         stderr.print(f"The model has no column names, so it takes those of {data} in order.")
     if loaded.origin.startswith("XGBoost"):

@@ -39,7 +39,6 @@ def predict(
 
     from robustcli.audit.cut_off import describe_cut_off
     from robustcli.audit.doubts import doubts
-    from robustcli.audit.markers import with_markers
     from robustcli.audit.reading import rows_for
     from robustcli.audit.threats import describe_threat
     from robustcli.model.predictor import evaluate
@@ -58,8 +57,7 @@ def predict(
     if stated or model.threat:
         # A row's class is not known here, so any row may be the attacker's.
         moves = shared.threat_in_force(model, stated)._replace(movers=np.ones(len(model.classes), np.bool_))
-        audited = with_markers(model, table.missing_numbers, X, moves)
-        stable = verify_table(audited, X, predicted, moves, budget, jobs or -1).robust
+        stable = verify_table(model, X, predicted, moves, budget, jobs or -1).robust
         columns.append(("stable", stable))
         notes += [*describe_threat(moves, model), f"{stable.sum():,} of {len(X):,} predictions are proved stable."]
         notes += doubts(model, X, moves)

@@ -64,7 +64,6 @@ def verify(
 
     from robustcli.audit import summary
     from robustcli.audit.cut_off import describe_cut_off
-    from robustcli.audit.markers import with_markers
     from robustcli.audit.reading import labels_for, rows_for
     from robustcli.audit.threats import describe_threat
     from robustcli.verification.verify import verify_table
@@ -81,7 +80,7 @@ def verify(
     X, labels, names = rows_for(model, table), labels_for(model, table, target), shared.row_names(table, keep)
     gates = {find_name("class", label, model.classes.tolist()): least for label, least in least_recalls.items()}
     moves = shared.threat_in_force(model, stated)
-    result = verify_table(with_markers(model, table.missing_numbers, X, moves), X, labels, moves, budget, jobs or -1)
+    result = verify_table(model, X, labels, moves, budget, jobs or -1)
     failures = list(_failures(result, min_robust_accuracy, gates))
 
     if out:

@@ -9,7 +9,7 @@ import numpy as np
 
 from robustcli.errors import InputError
 from robustcli.model.arrays import Floats, as_table
-from robustcli.names import find_columns, find_name
+from robustcli.names import PADDING, find_columns, find_name, fold
 
 if TYPE_CHECKING:
     import pandas as pd  # slow to import, and arrays of numbers do without
@@ -54,10 +54,12 @@ def encode(
     categories: Categories,
     allows_missing: bool,
     by_dtype: bool = False,
+    markers: Sequence[str] | None = None,
 ) -> Floats:
     """Return X as `as_table` does, with NaN for a missing cell, a code for a category, and -1 for an unseen one.
 
     `by_dtype` says that the model's library would code every categorical column, whatever the model makes of it.
+    Given `markers` of missing cells, even none, cells mean what they would in a file: see docs/table-files.md.
     """
     X = _as_rows(X)
     names = list(getattr(X, "columns", ()))
@@ -73,10 +75,10 @@ def encode(
                 f"Column {titles[at]!r} is categorical, but the model reads it as numbers. If it was fitted as "
                 "numbers, use astype(float). If not, fit again with categorical_feature='auto'."
             )
-    if not categories and all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
+    if not (categories or markers) and all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
         table = as_table(X)
     else:
-        table = as_table(_by_column(X, titles, categories))
+        table = as_table(_by_column(X, titles, categories, markers))
     unusable = np.isinf(table) if allows_missing else ~np.isfinite(table)
     if unusable.any():
         row, feature = np.unravel_index(unusable.argmax(), table.shape)
@@ -104,6 +106,11 @@ def categories_of(codes: Floats, known: tuple[Any, ...]) -> np.ndarray:
     return np.fromiter([*known, UNSEEN, np.nan], object)[picks.astype(np.int64)]
 
 
+def numbers_among(markers: Sequence[str]) -> list[float]:
+    """Return the finite numbers among the markers of missing cells."""
+    return sorted({number for word in markers if (number := _number(word)) is not None and np.isfinite(number)})
+
+
 def _as_rows(X: Any) -> Any:
     """Return a DataFrame or a 2-D array."""
     if hasattr(type(X), "tocsr"):  # scipy.sparse is slow to import
@@ -119,24 +126,51 @@ def _as_rows(X: Any) -> Any:
     return X
 
 
-def _by_column(X: Any, titles: Sequence[Any], categories: Categories) -> Floats:
+def _by_column(X: Any, titles: Sequence[Any], categories: Categories, markers: Sequence[str] | None) -> Floats:
     import pandas as pd
 
-    frame, table = pd.DataFrame(X), np.empty(X.shape)
+    frame, table, empty = pd.DataFrame(X), np.empty(X.shape), numbers_among(markers or ())
     for feature, title in enumerate(titles):
-        cells = frame.iloc[:, feature]
-        if feature in categories:
-            which, distinct = pd.factorize(cells)  # a missing cell gets -1, and so the NaN at the end
-            table[:, feature] = np.array([*_codes(distinct.tolist(), categories[feature], title), np.nan])[which]
-        elif cells.dtype.kind in "biuf":
+        cells, known = frame.iloc[:, feature], categories.get(feature)
+        if known is None and cells.dtype.kind in "biuf":
             table[:, feature] = cells.to_numpy(np.float64, na_value=np.nan)
-        else:
-            which, distinct = pd.factorize(cells)
-            numbers = [_number(cell) for cell in distinct.tolist()]
-            if None in numbers:
-                raise _not_for(title, distinct[numbers.index(None)], "numbers")
-            table[:, feature] = np.array([*numbers, np.nan])[which]
+            if empty and cells.dtype.kind != "b":
+                table[np.isin(table[:, feature], empty), feature] = np.nan
+            continue
+        which, found = pd.factorize(cells)  # a missing cell gets -1, and so the NaN at the end
+        distinct = found.tolist() if markers is None else _as_in_a_file(found.tolist(), known, markers)
+        filled = [cell for cell in distinct if cell is not None]
+        values = np.full(len(distinct) + 1, np.nan)
+        at = [at for at, cell in enumerate(distinct) if cell is not None]
+        values[at] = _numbers(filled, title) if known is None else _codes(filled, known, title)
+        table[:, feature] = values[which]
     return table
+
+
+def _as_in_a_file(cells: list[Any], known: tuple[Any, ...] | None, markers: Sequence[str]) -> list[Any]:
+    """Give cells the spelling of the `known` categories, and make None of those that a file's reader would empty."""
+    from robustcli.words import BOOLEANS, MISSING_AMONG_NUMBERS, speller  # it imports pandas
+
+    words, numbers, spell = {word.strip().lower() for word in markers}, numbers_among(markers), speller(known or ())
+
+    def read(cell: Any) -> Any:
+        word, is_boolean = str(cell).strip(PADDING), isinstance(cell, bool | np.bool_)
+        as_number = not is_boolean and (known is None or not isinstance(cell, str))
+        if word.lower() in words or (as_number and _number(cell) in numbers):
+            return None
+        if known is None:
+            key = fold(word)
+            return None if key in MISSING_AMONG_NUMBERS else BOOLEANS.index(key) if key in BOOLEANS else cell
+        return spelled if (spelled := spell(word)) != word or isinstance(cell, str) else cell
+
+    return list(map(read, cells))
+
+
+def _numbers(cells: list[Any], title: Any) -> list[Any]:
+    numbers = list(map(_number, cells))
+    if None in numbers:
+        raise _not_for(title, cells[numbers.index(None)], "numbers")
+    return numbers
 
 
 def _codes(cells: list[Any], known: tuple[Any, ...], title: Any) -> list[int]:

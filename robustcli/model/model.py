@@ -36,7 +36,7 @@ class Model:
     threat: Threat | None = None  # the one that it was trained against
     ranges: Floats | None = None  # (n_features, 2): the least and the greatest training value
     target: str | None = None
-    missing_markers: tuple[str, ...] = ()  # what stood for an empty cell in its training file
+    missing_markers: tuple[str, ...] = ()  # words and numbers that stand for an empty cell
     origin: str = ""  # the method or library that made it
     # The library's own class index for coded rows, at `threshold`. It confirms imports and attacks.
     oracle: Callable[[Floats], Ints] | None = None
@@ -53,10 +53,14 @@ class Model:
         oracle = partial(_reaches, self.oracle_proba, threshold) if self.oracle_proba else None
         return replace(self, trees=trees, link=link, threshold=threshold, oracle=oracle)
 
-    def encode(self, X: Any) -> Floats:
-        """Convert an array or a DataFrame to the table that `trees` read. Columns go by name if both have names."""
+    def encode(self, X: Any, *, from_file: bool = False) -> Floats:
+        """Convert an array or a DataFrame to the table that `trees` read. Columns go by name if both have names.
+
+        A model that was fitted to a file reads cells as a file's, unless they come `from_file` and so have been.
+        """
         by_dtype = self.origin.startswith("LightGBM")
-        return coding.encode(X, self.n_features, self.columns, self.categories, self.allows_missing, by_dtype)
+        markers = self.missing_markers if (self.target or self.missing_markers) and not from_file else None
+        return coding.encode(X, self.n_features, self.columns, self.categories, self.allows_missing, by_dtype, markers)
 
     def decode(self, table: Floats) -> "pd.DataFrame":
         """Undo `encode`. A category that the model never saw becomes `coding.UNSEEN`."""

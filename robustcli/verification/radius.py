@@ -12,7 +12,7 @@ from robustcli.verification.duel import BROKEN, OPEN, ROBUST
 
 _UNLIMITED = 1e150  # times any real radius, this passes every threshold and is still finite
 _NEGLIGIBLE = 1e-300  # halving further could reach 0, and 0 times an unlimited radius is no box
-_PRECISION = 1e-9
+PRECISION = 1e-9
 _OPEN_PRECISION = 0.05  # where the budget has run out once, it would again and again
 _MOST_STEPS = 120
 
@@ -20,8 +20,8 @@ _MOST_STEPS = 120
 class Radii(NamedTuple):
     """Row `i` is proved robust at `lower[i]` times epsilon, and `adversarial[i]` breaks it at `upper[i]` times.
 
-    The two agree to nine digits unless the budget ran out. Both are 0 for a row that needs no move, and infinite for
-    one that no radius breaks.
+    The two agree to nine digits unless the budget ran out, or a marker of empty cells is in the way. Both are 0 for
+    a row that needs no move, and infinite for one that no radius breaks.
     """
 
     lower: Floats
@@ -67,14 +67,14 @@ def _bisect(decider: Decider, X: Floats, labels: Ints, threat: Threat, verdicts:
         adversarial[rows[broken]], unknown_from[rows[undecided]] = attacks[broken], trials[undecided]
 
         top = np.minimum(upper, unknown_from)
-        rows = np.flatnonzero(lower < top * (1 - np.where(top < upper, _OPEN_PRECISION, 2 * _PRECISION)))
+        rows = np.flatnonzero(lower < top * (1 - np.where(top < upper, _OPEN_PRECISION, 2 * PRECISION)))
         rows = rows[(unknown_from[rows] > _OPEN_PRECISION**2) | (upper[rows] < unknown_from[rows])]
         rows = rows[top[rows] > _NEGLIGIBLE]
         if not len(rows):
             break
         low, high = lower[rows], top[rows]
         trials = np.where(high > 4 * np.maximum(low, 1), np.sqrt(low * np.minimum(high, _UNLIMITED)), (low + high) / 2)
-        trials = np.where((step % 2 == 1) & (high == upper[rows]), high * (1 - _PRECISION), trials)
+        trials = np.where((step % 2 == 1) & (high == upper[rows]), high * (1 - PRECISION), trials)
         trials = np.where(np.isinf(high), np.where(low < 16, 4 * low, _UNLIMITED), trials)
     return Radii(np.minimum(lower, upper), upper, adversarial)
 

@@ -11,6 +11,7 @@ from robustcli.model.model import Model
 from robustcli.model.threat import Threat
 from robustcli.verification.decide import Decider
 from robustcli.verification.duel import BROKEN, OPEN, ROBUST
+from robustcli.verification.markers import short_of_markers
 from robustcli.verification.original import fools_the_original
 from robustcli.verification.radius import Radii, find_radii
 from robustcli.verification.simplify import changed_cells, simplify
@@ -89,7 +90,7 @@ class Verification:
         rows = np.flatnonzero(np.isfinite(radii.upper))
         doubtful = rows[~fools_the_original(self.model, radii.adversarial[rows], self.labels[rows])]
         radii.upper[doubtful], radii.adversarial[doubtful] = np.inf, np.nan
-        return radii
+        return short_of_markers(radii, self.model, self.X, self.labels, self.threat)
 
     @cached_property
     def ceiling(self) -> float | None:

@@ -17,6 +17,7 @@ from robustcli.names import find_columns
 from robustcli.verification import DEFAULT_BUDGET
 from robustcli.verification.decide import decide
 from robustcli.verification.duel import BROKEN, OPEN, ROBUST
+from robustcli.verification.markers import with_markers
 from robustcli.verification.original import asking_about
 from robustcli.verification.result import Verification
 
@@ -69,6 +70,7 @@ def verify_table(
 ) -> Verification:
     """Verify rows from `model.encode`. An imported model's own library is asked about every row and every attack."""
     check_limits(threat, X, model.columns)
+    model = with_markers(model, X, threat)
     with asking_about(model, X, n_jobs) as answers:
         verdicts, adversarial, predicted = decide(model.trees, X, labels, threat, budget, n_jobs)
     if answers:

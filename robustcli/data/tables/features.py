@@ -12,9 +12,9 @@ from robustcli.data.tables.dates import is_date_number, is_date_text
 from robustcli.data.tables.identifiers import identifier_number, identifier_text, name_words, says_identifier
 from robustcli.data.tables.numbers import is_number, matches
 from robustcli.data.tables.table import Table
-from robustcli.data.tables.words import BOOLEANS, spell_as
 from robustcli.errors import InputError
 from robustcli.names import find_columns, listed, shown
+from robustcli.words import BOOLEANS, spell_as
 
 # $5, 5%, 2.5 kg and (5.00) are quantities; 4G, 3rd and 36 months may well be categories.
 _QUANTITY = r"^[-+(]?\p{Sc} ?-?\d[\d., ]*\)?$|^-?\d[\d., ]*[%\p{Sc}-]$|^\([\d.,]+\)$|^([A-Z]{3} )-?[\d.,]+[.,]\d+$"

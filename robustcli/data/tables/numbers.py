@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from robustcli.data.tables.words import MISSING_AMONG_NUMBERS
 from robustcli.names import PADDING
+from robustcli.words import MISSING_AMONG_NUMBERS
 
 _FIRST_CELLS = 4000
 _SPELLING = {

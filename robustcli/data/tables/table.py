@@ -12,9 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from robustcli.data.tables.numbers import AmbiguousNumberError, Notation, matches, parse_numbers, plain_numbers
-from robustcli.data.tables.words import BOOLEANS, respell, spell_as, spell_number, unify
 from robustcli.errors import InputError
 from robustcli.names import PADDING, Names, listed, shown
+from robustcli.words import BOOLEANS, respell, spell_as, spell_number, unify
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -93,7 +93,7 @@ class Table:
                 remedy = "Name the decimal mark with --decimal . or --decimal ,"
                 raise self.error(name, doubt.row, f"may have decimals or thousands. {remedy}") from None
         if self.missing:
-            values = np.where(np.isin(values, self.missing_numbers), np.nan, values)
+            values = np.where(np.isin(values, self._missing_numbers), np.nan, values)
         return values, is_word
 
     def spellings(self, name: str) -> pd.Categorical:
@@ -128,6 +128,14 @@ class Table:
         unknown = [word for word in typed if word not in by_spelling]
         by_spelling.update(zip(unknown, _typed_labels(unknown).tolist(), strict=True))
         return np.array([by_spelling[word] for word in typed], dtype)[words.codes]
+
+    @property
+    def markers(self) -> tuple[str, ...]:
+        """The user's markers of missing cells. Numbers are spelled as programs do, whatever this file's notation."""
+        return tuple(
+            word if np.isnan(number) or number == pd.to_numeric(word, errors="coerce") else spell_number(number)
+            for word, number in zip(self.missing, self._missing_numbers, strict=True)
+        )
 
     def _plain_numbers(self, name: str) -> np.ndarray | None:
         """Cast the cells if that reads them all, which spares listing the different ones."""
@@ -164,11 +172,13 @@ class Table:
         return Names(self.columns)
 
     @cached_property
-    def missing_numbers(self) -> np.ndarray:
+    def _missing_numbers(self) -> np.ndarray:
         """The numbers among the user's markers of missing cells, with NaN for each other marker."""
         if not self.missing:
             return np.empty(0)
-        return parse_numbers(pa.array(self.missing), Notation(self.notation.stated or "."))[0]
+        point, comma = (parse_numbers(pa.array(self.missing), Notation(mark))[0] for mark in ".,")
+        first, second = (comma, point) if self.notation.stated == "," else (point, comma)
+        return np.where(np.isnan(first), second, first)  # a model may have got it from a file with the other mark
 
 
 def _encode(cells: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:

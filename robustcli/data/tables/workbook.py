@@ -13,9 +13,9 @@ from robustcli.data.tables.limits import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES
 from robustcli.data.tables.numbers import Notation
 from robustcli.data.tables.rows import SAMPLE_ROWS, Row, filled, find_header, gather
 from robustcli.data.tables.table import Table
-from robustcli.data.tables.words import matcher, spell_number
 from robustcli.errors import InputError
 from robustcli.names import listed, shown
+from robustcli.words import matcher, spell_number
 
 _LOOKS_LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 

@@ -52,7 +52,12 @@ def unify(words: pd.Categorical) -> pd.Categorical:
 
 
 def spell_as(words: pd.Categorical, known: Sequence[Any]) -> pd.Categorical:
-    """Spell each word that means one of `known` as `str` spells that. A word's fate does not depend on other rows."""
+    """Spell each word as `speller` does. A word's fate does not depend on other rows."""
+    return respell(words.codes, list(map(speller(known), words.categories)))
+
+
+def speller(known: Sequence[Any]) -> Callable[[str], str | None]:
+    """Build a function that spells a word that means one of `known` as `str` spells that. A missing one is None."""
     look_up, markers = matcher(known), markers_among(map(str, known))
 
     def spelling(word: str) -> str | None:
@@ -60,7 +65,7 @@ def spell_as(words: pd.Categorical, known: Sequence[Any]) -> pd.Categorical:
             return str(meant)
         return None if fold(word) in markers else word
 
-    return respell(words.codes, [spelling(word) for word in words.categories])
+    return spelling
 
 
 def matcher(known: Iterable[Any]) -> Callable[[str], Any]:
