@@ -1,4 +1,4 @@
-"""Fitting a model to a user's table, and the plain models that it is set beside."""
+"""Fitting a model to a user's table."""
 
 import warnings
 from collections.abc import Mapping
@@ -78,14 +78,3 @@ class Training:
             model = replace(model, trees=_on_categories(model.trees, self.categories))
         known = {"columns": self.columns, "categories": self.categories, "threat": self.threat, "ranges": self.ranges}
         return replace(model, classes=self.classes, **known)  # type: ignore[arg-type]
-
-    def fit_ordinary(self, class_weight: ClassWeight, threshold: float | None, seed: int) -> Model:
-        """Gradient boosting that knows of no attacker."""
-        from sklearn.ensemble import HistGradientBoostingClassifier
-
-        early_stopping = len(self.X) > 10_000 and np.bincount(self.labels).min() >= 100  # it holds rows out by class
-        ridge = float(len(self.classes) > 2)  # without it the steps diverge on many classes
-        booster = HistGradientBoostingClassifier(
-            l2_regularization=ridge, early_stopping=early_stopping, random_state=seed
-        )
-        return self.fit(booster, class_weight, threshold)

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -11,14 +11,8 @@ from robustcli.cli.common import stderr
 from robustcli.errors import InputError, printable
 from robustcli.verification import DEFAULT_BUDGET
 
-if TYPE_CHECKING:
-    from robustcli.audit.fitting import Training
-    from robustcli.verification.result import Verification
-
 DEFAULT_METHOD = "boxboost"
 _HOLD_OUT = "Held-out rows"
-_ORDINARY_BUDGET = 10**6  # it is only there to compare with
-_CELLS_FOR_OPENMP = 10**7  # on fewer its threads save little, and waiting for a busy core makes it many times slower
 
 
 def _hold_out(metavar: str, text: str) -> Any:
@@ -80,11 +74,10 @@ def fit(
 
     from dataclasses import replace
 
-    from threadpoolctl import threadpool_limits
-
     from robustcli.audit.doubts import repeats
     from robustcli.audit.fitting import Training
     from robustcli.audit.reading import labels_for, rows_for
+    from robustcli.audit.rivals import beside_rivals
     from robustcli.data.tables import choose_features, hold_out, read_table
     from robustcli.model.file import save_model
     from robustcli.verification.verify import read_labels, verify_table
@@ -122,11 +115,11 @@ def fit(
     del table, features
     result = verify_table(model, X, labels, training.threat, budget, jobs or -1)
     save_model(model, out)
-    with threadpool_limits(jobs if training.X.size >= _CELLS_FOR_OPENMP else 1, "openmp"):
-        booster = replace(training.fit_ordinary(weights, threshold, seed), missing_markers=model.missing_markers)
-        ordinary = verify_table(booster, X, labels, training.threat, _ORDINARY_BUDGET, jobs or -1)
-    _report(result, ordinary, training, how, as_json)
-    stderr.print(*repeats(training.X, X), f"The model is saved as {out}.", sep="\n")
+    rivals = beside_rivals(result, training, weights, seed, jobs)
+    print(json.dumps(rivals.as_json()) if as_json else "\n".join(rivals.describe(how)))
+    stderr.print(
+        *(rivals.caveats() if as_json else ()), *repeats(training.X, X), f"The model is saved as {out}.", sep="\n"
+    )
 
 
 def _method(name: str, settings: list[str]) -> tuple[Any, dict[str, Any]]:
@@ -144,38 +137,3 @@ def _method(name: str, settings: list[str]) -> tuple[Any, dict[str, Any]]:
         parameters[key] = value
     method.validate(parameters)
     return method, parameters
-
-
-def _report(result: "Verification", ordinary: "Verification", training: "Training", how: str, as_json: bool) -> None:
-    import numpy as np
-
-    from robustcli.audit import summary
-    from robustcli.audit.cut_off import cut_off_of, describe_cut_off
-    from robustcli.audit.threats import describe_threat
-    from robustcli.model.ensemble import is_constant
-    from robustcli.trees.base import CONSTANT
-
-    model, majority = result.model, result.labels == np.bincount(training.labels).argmax()
-    notes = list(summary.caveats(result, CONSTANT if is_constant(model.trees) else None))
-    cut_off = cut_off_of(model)
-    if as_json:
-        rivals = {"ordinary": summary.as_json(ordinary, cut_off), "majority_accuracy": float(majority.mean())}
-        print(json.dumps(summary.as_json(result, cut_off) | rivals | {"ceiling": result.ceiling}))
-        stderr.print(*notes, sep="\n", end="\n" * bool(notes))
-        return
-    columns = {
-        model.origin: (result.correct, result.robust),
-        "Ordinary boosting": (ordinary.correct, ordinary.robust),
-        "Majority class": (majority, majority),
-    }
-    print(*describe_threat(result.threat, model), *describe_cut_off(cut_off), sep="\n")
-    print(printable(f"Scores on {len(result.labels):,} rows {how}. Robust means proved."), end="\n\n")
-    print(*summary.scores(result, columns), "", sep="\n")
-    if result.ceiling is not None:
-        most = summary.share(result.ceiling, np.ceil)
-        print(f"Ceiling: on these rows no model can have a robust accuracy above {most}.")
-    elif len(model.classes) == 2:
-        print("There are too many held-out rows to compute the ceiling.")
-    if n_open := ordinary.undecided.sum():
-        print(f"Ordinary boosting has {n_open:,} undecided row(s), which do not count as robust.")
-    print(*notes, sep="\n", end="\n" * bool(notes))

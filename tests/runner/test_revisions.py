@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from robustcli import GROOTForestClassifier, verification, verify
+from robustcli.data.folds import first_fold
 from robustcli.runner.methods import METHODS
-from tests.folds import first_fold
 
 # If a digest changes, raise the method's revision or the verifier's version, and then enter both here.
 DIGESTS = {

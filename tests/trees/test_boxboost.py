@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import softmax
 
 from robustcli import BoxBoostClassifier, PRAdaBoostClassifier, ThreatModel, export_rules, verify
+from robustcli.data.folds import first_fold
 from robustcli.model.arrays import as_table
 from robustcli.model.predictor import evaluate
 from robustcli.trees.base import ConstantModelWarning
@@ -16,7 +17,6 @@ from robustcli.trees.boxboost.sample import LEFT, make_room
 from robustcli.trees.boxboost.scores import weigh
 from robustcli.trees.boxboost.search import Plan, find_box
 from robustcli.trees.team import ALONE
-from tests.folds import first_fold
 from tests.oracles import least_margin_by_milp, reachable_leaves, splits_of
 from tests.verification.test_threat_models import THREATS, customers
 

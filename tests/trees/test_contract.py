@@ -16,7 +16,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import robustcli
 from robustcli import BoxBoostClassifier, FPRDTClassifier, PRAdaBoostClassifier, SAMMEClassifier, verify
-from tests.folds import first_fold
+from robustcli.data.folds import first_fold
 from tests.oracles import robust_by_enumeration, splits_of
 
 

@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from robustcli import FPRDTClassifier, verify
-from tests.folds import first_fold
+from robustcli.data.folds import first_fold
 
 
 def random_problem(seed):

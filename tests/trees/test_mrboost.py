@@ -10,9 +10,9 @@ from scipy.special import softmax
 from sklearn.datasets import load_iris
 
 from robustcli import MRBoostClassifier, PRAdaBoostClassifier, verify
+from robustcli.data.folds import first_fold
 from robustcli.model.threat import make_threat
 from robustcli.trees.mrboost.cells import make_cells
-from tests.folds import first_fold
 
 
 def toy(seed, n_classes):

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from robustcli import FPRDTClassifier, PRAdaBoostClassifier, verify
-from tests.folds import first_fold
+from robustcli.data.folds import first_fold
 
 
 @pytest.mark.parametrize("sampling", ["reweight", "resample"])

@@ -11,6 +11,7 @@ from scipy.spatial.distance import cdist
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from robustcli import GROOTClassifier, verify
+from robustcli.data.folds import first_fold
 from robustcli.model.arrays import as_table
 from robustcli.model.threat import make_threat
 from robustcli.trees.ranks import make_ranks
@@ -18,7 +19,6 @@ from robustcli.trees.roct.classifier import ROCTClassifier
 from robustcli.trees.roct.cuts import make_cuts
 from robustcli.trees.roct.solver import Encoding, affordable, solve
 from robustcli.trees.roct.tree import errors, from_model
-from tests.folds import first_fold
 
 SMALL = {"solver_budget": 0.2, "max_clauses": 50_000, "n_restarts": 5, "random_state": 0}
 XOR = np.array([[0, 0], [0, 1], [1, 0], [1, 1]]), np.array([0, 1, 1, 0])

@@ -7,9 +7,9 @@ from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 from robustcli import FPRDTClassifier, PRAdaBoostClassifier
+from robustcli.data.folds import first_fold
 from robustcli.model.importers import to_ensemble
 from robustcli.verification.curves import error_curve, spread
-from tests.folds import first_fold
 from tests.oracles import robust_by_enumeration, splits_of
 
 RNG = np.random.default_rng(0)

@@ -10,9 +10,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 from robustcli import FPRDTClassifier, PRAdaBoostClassifier, verify
+from robustcli.data.folds import first_fold
 from robustcli.errors import InputError
 from robustcli.model.importers import to_ensemble
-from tests.folds import first_fold
 from tests.oracles import least_margin_by_milp, reachable_leaves, robust_by_enumeration, splits_of
 
 MODELS = {

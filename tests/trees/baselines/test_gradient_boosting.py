@@ -5,11 +5,11 @@ from scipy.special import expit
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from robustcli import AdvBoostClassifier, RGBDTClassifier
+from robustcli.data.folds import first_fold
 from robustcli.model.arrays import as_table
 from robustcli.trees.baselines.advboost import attack, place_copies, with_copies
 from robustcli.trees.baselines.newton import worst_gain
 from robustcli.trees.ranks import make_ranks
-from tests.folds import first_fold
 
 
 def test_the_worked_example(example_node):

@@ -5,8 +5,8 @@ from scipy.stats import entropy
 from sklearn.tree import DecisionTreeClassifier
 
 from robustcli import GROOTClassifier, GROOTForestClassifier, RIGDTClassifier, RIGDTForestClassifier
+from robustcli.data.folds import first_fold
 from robustcli.trees.baselines.impurity import FOUR_CASES, GROOT, merit_of, worst_left
-from tests.folds import first_fold
 
 
 def gini(left, total):

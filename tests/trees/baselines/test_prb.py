@@ -3,8 +3,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from robustcli import PRBoostingClassifier, PRBTreeClassifier, verify
+from robustcli.data.folds import first_fold
 from robustcli.trees.baselines.exponential import solve
-from tests.folds import first_fold
 from tests.oracles import reachable_leaves
 
 GRID = np.meshgrid(*[np.linspace(-1, 1, 201)] * 2)
