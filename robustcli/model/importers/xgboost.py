@@ -1,9 +1,11 @@
 """Import XGBoost's models from their JSON form, which needs no XGBoost."""
 
+import struct
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
-from itertools import chain, pairwise
+from functools import partial, reduce
+from itertools import pairwise
+from operator import iadd
 from typing import Any
 
 import numpy as np
@@ -166,16 +168,17 @@ def _base_margin(text: str, n_outputs: int) -> Floats:
     return xlogy(-one, one / np.clip(base, least, one - least) - one).astype(np.float64)
 
 
-def _integers(values: list[Any]) -> Ints:
-    array = np.array(values)
-    if array.ndim != 1 or (len(array) and array.dtype.kind not in "bi"):
-        raise ValueError("indices must be whole numbers")
-    return array.astype(np.int64)
+def _array(values: list[Any], code: str = "q") -> np.ndarray:
+    """Convert whole numbers or, with the code "d", any. numpy takes three times as long, and takes text too."""
+    try:
+        return np.frombuffer(struct.pack(f"{len(values)}{code}", *values), code)
+    except struct.error:
+        raise ValueError("indices must be whole numbers, and conditions numbers") from None
 
 
 def _trees(learner: dict[str, Any], base: Floats) -> Ensemble:
     forest = _forest(learner)
-    documents, outputs = forest["trees"], _integers(forest["tree_info"])
+    documents, outputs = forest["trees"], _array(forest["tree_info"])
     if not documents:
         raise refusal(_NAME, "it is not fitted, and has no trees", "Train it for at least one round")
     if any(tree["tree_param"]["size_leaf_vector"] not in ("0", "1") for tree in documents):
@@ -190,18 +193,17 @@ def _trees(learner: dict[str, Any], base: Floats) -> Ensemble:
         raise ValueError("a tree's class is out of range")
 
     left, right, parents, features, conditions, missing_left = (
-        list(chain.from_iterable(tree[field] for tree in documents)) for field in _NODE_FIELDS
+        _array(reduce(iadd, (tree[field] for tree in documents), []), "d" if field == "split_conditions" else "q")
+        for field in _NODE_FIELDS
     )
     with np.errstate(over="ignore"):
-        numbers = np.array(conditions, np.float32).reshape(len(conditions))  # at a leaf, its score
-    children = _integers(left), _integers(right)
-    is_leaf = children[0] == -1
-    above = np.delete(np.column_stack([_integers(parents), np.repeat(sizes, sizes)]), first_nodes(sizes), axis=0)
-    if ((above[:, 0] < 0) | (above[:, 0] >= above[:, 1])).any() or (children[1][is_leaf] != -1).any():
+        numbers = conditions.astype(np.float32)  # at a leaf, its score
+    is_leaf, orphans = left == -1, (parents < 0) | (parents >= np.repeat(sizes, sizes))
+    if np.delete(orphans, first_nodes(sizes)).any() or (is_leaf & (right != -1)).any():
         raise ValueError("a parent or a child is not a node of its tree")
-    if not set(missing_left) <= {0, 1}:
+    if ((missing_left < 0) | (missing_left > 1)).any():
         raise ValueError("default_left must be 0 or 1")
-    nodes = make_nodes(sizes, is_leaf, _integers(features), _below(numbers), *children, missing_left)
+    nodes = make_nodes(sizes, is_leaf, features, _below(numbers), left, right, missing_left)
     if (weights := learner["gradient_booster"].get("weight_drop")) is not None:
         # In dart, XGBoost adds the base to each tree and takes it off again, in float32.
         start = np.repeat(base.astype(np.float32)[outputs], sizes)
@@ -216,13 +218,13 @@ def _category_splits(documents: list[dict[str, Any]], trees: Ensemble) -> tuple[
     for tree, root in zip(documents, trees.roots.tolist(), strict=True):
         size = len(tree["parents"])
         kinds, listed = tree.get("split_type", [0] * size), tree.get("categories_nodes", [])
-        if len(kinds) != size or not set(kinds) <= {0, 1}:
+        if len(kinds) != size or not (used := set(kinds)) <= {0, 1}:
             raise ValueError("each node needs a split_type of 0 or 1")
-        if listed != ([at for at, kind in enumerate(kinds) if kind == 1] if any(kinds) else []):
+        if listed != ([at for at, kind in enumerate(kinds) if kind == 1] if 1 in used else []):
             raise ValueError("categories_nodes must list the splits on categories")
         if not listed:
             continue
-        codes = _integers(tree["categories"])
+        codes = _array(tree["categories"])
         for at, start, count in zip(listed, tree["categories_segments"], tree["categories_sizes"], strict=True):
             if not 0 <= start < start + count <= len(codes):
                 raise ValueError("a split's categories are out of range")
@@ -238,7 +240,7 @@ def _named_categories(forest: dict[str, Any]) -> dict[int, tuple[Any, ...]]:
     """Read the categories of a DataFrame, which XGBoost keeps from version 3.1."""
     categories = {}
     for feature, column in enumerate(forest.get("cats", {}).get("enc", ())):
-        values = _integers(column["values"])
+        values = _array(column["values"])
         if "offsets" not in column:
             categories[feature] = tuple(values.tolist())
         elif not ((values >= 0) & (values < 128)).all():
