@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,29 @@ MISSING_AMONG_NUMBERS = MISSING | {"na", "n.a.", "none", "-", "--", "–", "—"
 def spell_number(number: float) -> str:
     """The shortest text that reads back as `number`."""
     return repr(float(number) + 0.0).removesuffix(".0")  # adding zero turns -0 into 0
+
+
+def marker_words(markers: Iterable[str]) -> set[str]:
+    """The user's markers of missing cells, to compare with a trimmed cell in lower case."""
+    return {word.strip().lower() for word in markers}
+
+
+def marker_numbers(markers: Iterable[str]) -> np.ndarray:
+    """The numbers among those markers, if they are spelled as programs do."""
+    numbers = []
+    for word in markers:
+        with suppress(ValueError):
+            numbers.append(float(word))
+    return np.unique([number for number in numbers if not np.isnan(number)])
+
+
+def without_markers(values: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    """Return float64, with NaN for each of `numbers`. A column of narrower floats holds them rounded."""
+    if not len(numbers):
+        return values.astype(np.float64, copy=False)
+    with np.errstate(over="ignore"):
+        rounded = numbers.astype(values.dtype) if values.dtype.kind == "f" else numbers
+    return np.where(np.isin(values, rounded), np.nan, values.astype(np.float64))
 
 
 def respell(codes: np.ndarray, spellings: Sequence[str | None]) -> pd.Categorical:

@@ -27,7 +27,7 @@ def with_columns(model: Model, table: Table, skipped: Iterable[str]) -> Model:
 def rows_for(model: Model, table: Table) -> Floats:
     assert model.columns
     categories = {model.columns[feature]: known for feature, known in model.categories.items()}
-    return model.encode(match_features(table, model.columns, categories), from_file=True)
+    return model.encode(match_features(table, model.columns, categories))
 
 
 def labels_for(model: Model, table: Table, target: str) -> Ints:

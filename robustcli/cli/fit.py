@@ -111,7 +111,7 @@ def fit(
     if test_data:
         X, labels = rows_for(model, test_table), labels_for(model, test_table, target)
     else:
-        X, labels = model.encode(features.frame.iloc[test], from_file=True), read_labels(model, y[test], len(test))
+        X, labels = model.encode(features.frame.iloc[test]), read_labels(model, y[test], len(test))
     del table, features
     result = verify_table(model, X, labels, training.threat, budget, jobs or -1)
     save_model(model, out)

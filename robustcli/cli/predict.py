@@ -57,7 +57,8 @@ def predict(
     if stated or model.threat:
         # A row's class is not known here, so any row may be the attacker's.
         moves = shared.threat_in_force(model, stated)._replace(movers=np.ones(len(model.classes), np.bool_))
-        stable = verify_table(model, X, predicted, moves, budget, jobs or -1).robust
+        result = verify_table(model, X, predicted, moves, budget, jobs or -1)
+        stable, moves = result.robust, result.threat
         columns.append(("stable", stable))
         notes += [*describe_threat(moves, model), f"{stable.sum():,} of {len(X):,} predictions are proved stable."]
         notes += doubts(model, X, moves)

@@ -52,6 +52,7 @@ def _load(file: TableFile) -> tuple[Dataset, Outline]:
         )
     except InputError as error:
         raise InputError(_in_keys(str(error))) from None
+    numbers = table.missing_numbers
     del table
     frame, y = features.frame, y.astype(np.int64)
     categorical = tuple(feature for feature, dtype in enumerate(frame.dtypes) if dtype == "category")
@@ -62,8 +63,10 @@ def _load(file: TableFile) -> tuple[Dataset, Outline]:
     values[missing] = np.nan  # one bit pattern, for the digest
     X = min_max_scaled(values)
     X[:, categorical] = values[:, categorical]
-    fingerprint = digest(values, np.r_[y, np.array(categorical, np.int64)])
-    return Dataset(X, y, fingerprint, categorical), Outline(
+    markers = min_max_scaled(values, numbers[:, None])
+    markers[:, categorical] = np.nan
+    fingerprint = digest(values, np.r_[y, np.array(categorical, np.int64), numbers.view(np.int64)])
+    return Dataset(X, y, fingerprint, categorical, markers), Outline(
         fingerprint,
         X.size,
         class_sizes=dict(zip(map(str, classes), np.bincount(y).tolist(), strict=True)),

@@ -18,6 +18,7 @@ class Dataset:
     y: NDArray[np.int64]
     fingerprint: str
     categorical: tuple[int, ...] = ()  # features that hold codes of categories instead, in a user's table
+    markers: NDArray[np.float64] | None = None  # (n_markers, n_features): its `na` numbers, scaled as each column is
 
 
 def load_task(task: Task, store: Store) -> Dataset:
@@ -26,10 +27,10 @@ def load_task(task: Task, store: Store) -> Dataset:
     return Dataset(min_max_scaled(values), y, digest(values, y))
 
 
-def min_max_scaled(values: NDArray) -> NDArray[np.float64]:
-    """Constant columns become 0, and NaN stays."""
+def min_max_scaled(values: NDArray, others: NDArray | None = None) -> NDArray[np.float64]:
+    """Scale `values`, or `others` by their ranges. Constant columns become 0, and NaN stays."""
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)
-    X = np.subtract(values, low, dtype=np.float64, order="C")
+    X = np.subtract(values if others is None else others, low, dtype=np.float64, order="C")
     X /= np.where(high > low, high - low, 1)  # multiplying by the reciprocal could miss 1 by a rounding
     return X
 

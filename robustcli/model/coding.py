@@ -106,11 +106,6 @@ def categories_of(codes: Floats, known: tuple[Any, ...]) -> np.ndarray:
     return np.fromiter([*known, UNSEEN, np.nan], object)[picks.astype(np.int64)]
 
 
-def numbers_among(markers: Sequence[str]) -> list[float]:
-    """Return the finite numbers among the markers of missing cells."""
-    return sorted({number for word in markers if (number := _number(word)) is not None and np.isfinite(number)})
-
-
 def _as_rows(X: Any) -> Any:
     """Return a DataFrame or a 2-D array."""
     if hasattr(type(X), "tocsr"):  # scipy.sparse is slow to import
@@ -129,34 +124,36 @@ def _as_rows(X: Any) -> Any:
 def _by_column(X: Any, titles: Sequence[Any], categories: Categories, markers: Sequence[str] | None) -> Floats:
     import pandas as pd
 
-    frame, table, empty = pd.DataFrame(X), np.empty(X.shape), numbers_among(markers or ())
+    from robustcli.words import marker_numbers, without_markers
+
+    frame, table, empty = pd.DataFrame(X), np.empty(X.shape), marker_numbers(markers or ())
     for feature, title in enumerate(titles):
         cells, known = frame.iloc[:, feature], categories.get(feature)
         if known is None and cells.dtype.kind in "biuf":
-            table[:, feature] = cells.to_numpy(np.float64, na_value=np.nan)
-            if empty and cells.dtype.kind != "b":
-                table[np.isin(table[:, feature], empty), feature] = np.nan
+            width = cells.dtype.itemsize if cells.dtype.kind == "f" else 8
+            table[:, feature] = without_markers(cells.to_numpy(f"f{width}", na_value=np.nan), empty)
             continue
-        which, found = pd.factorize(cells)  # a missing cell gets -1, and so the NaN at the end
+        try:
+            which, found = pd.factorize(cells)  # a missing cell gets -1, and so the NaN at the end
+        except TypeError:
+            raise InputError(f"Column {title!r} holds lists or the like. Give each cell one number or word.") from None
         distinct = found.tolist() if markers is None else _as_in_a_file(found.tolist(), known, markers)
-        filled = [cell for cell in distinct if cell is not None]
-        values = np.full(len(distinct) + 1, np.nan)
-        at = [at for at, cell in enumerate(distinct) if cell is not None]
-        values[at] = _numbers(filled, title) if known is None else _codes(filled, known, title)
+        values, filled = np.full(len(distinct) + 1, np.nan), [cell for cell in distinct if cell is not None]
+        coded = without_markers(_numbers(filled, title), empty) if known is None else _codes(filled, known, title)
+        values[[at for at, cell in enumerate(distinct) if cell is not None]] = coded
         table[:, feature] = values[which]
     return table
 
 
 def _as_in_a_file(cells: list[Any], known: tuple[Any, ...] | None, markers: Sequence[str]) -> list[Any]:
-    """Give cells the spelling of the `known` categories, and make None of those that a file's reader would empty."""
-    from robustcli.words import BOOLEANS, MISSING_AMONG_NUMBERS, speller  # it imports pandas
+    """Give cells the spelling of the `known` categories, and make None of those that a file's reader empties."""
+    from robustcli.words import BOOLEANS, MISSING_AMONG_NUMBERS, marker_numbers, marker_words, spell_number, speller
 
-    words, numbers, spell = {word.strip().lower() for word in markers}, numbers_among(markers), speller(known or ())
+    empty, numbers, spell = marker_words(markers), set(marker_numbers(markers).tolist()), speller(known or ())
 
     def read(cell: Any) -> Any:
-        word, is_boolean = str(cell).strip(PADDING), isinstance(cell, bool | np.bool_)
-        as_number = not is_boolean and (known is None or not isinstance(cell, str))
-        if word.lower() in words or (as_number and _number(cell) in numbers):
+        word = spell_number(cell) if isinstance(cell, float) else str(cell).strip(PADDING)
+        if word.lower() in empty or (isinstance(cell, float) and cell in numbers):
             return None
         if known is None:
             key = fold(word)
@@ -166,11 +163,11 @@ def _as_in_a_file(cells: list[Any], known: tuple[Any, ...] | None, markers: Sequ
     return list(map(read, cells))
 
 
-def _numbers(cells: list[Any], title: Any) -> list[Any]:
+def _numbers(cells: list[Any], title: Any) -> Floats:
     numbers = list(map(_number, cells))
     if None in numbers:
         raise _not_for(title, cells[numbers.index(None)], "numbers")
-    return numbers
+    return np.array(numbers, float)
 
 
 def _codes(cells: list[Any], known: tuple[Any, ...], title: Any) -> list[int]:

@@ -37,10 +37,17 @@ class Model:
     ranges: Floats | None = None  # (n_features, 2): the least and the greatest training value
     target: str | None = None
     missing_markers: tuple[str, ...] = ()  # words and numbers that stand for an empty cell
+    # (n_markers, n_features): where the markers' numbers lie in columns that were scaled, or NaN. It is not saved.
+    scaled_markers: Floats | None = None
     origin: str = ""  # the method or library that made it
     # The library's own class index for coded rows, at `threshold`. It confirms imports and attacks.
     oracle: Callable[[Floats], Ints] | None = None
     oracle_proba: Callable[[Floats], Floats] | None = None  # and its own probabilities, (n_rows, n_classes)
+
+    @property
+    def reads_as_files_do(self) -> bool:
+        """Whether cells and labels mean what they would in a table file. Only those have a target and markers."""
+        return bool(self.target or self.missing_markers)
 
     def at_threshold(self, threshold: float) -> "Model":
         """Return the model that predicts the second of two classes when its probability is at least `threshold`."""
@@ -53,13 +60,10 @@ class Model:
         oracle = partial(_reaches, self.oracle_proba, threshold) if self.oracle_proba else None
         return replace(self, trees=trees, link=link, threshold=threshold, oracle=oracle)
 
-    def encode(self, X: Any, *, from_file: bool = False) -> Floats:
-        """Convert an array or a DataFrame to the table that `trees` read. Columns go by name if both have names.
-
-        A model that was fitted to a file reads cells as a file's, unless they come `from_file` and so have been.
-        """
+    def encode(self, X: Any) -> Floats:
+        """Convert an array or a DataFrame to the table that `trees` read. Columns go by name if both have names."""
         by_dtype = self.origin.startswith("LightGBM")
-        markers = self.missing_markers if (self.target or self.missing_markers) and not from_file else None
+        markers = self.missing_markers if self.reads_as_files_do else None
         return coding.encode(X, self.n_features, self.columns, self.categories, self.allows_missing, by_dtype, markers)
 
     def decode(self, table: Floats) -> "pd.DataFrame":

@@ -129,13 +129,16 @@ class ThreatModel(Rule):
         """Lay `rules` over a file's. They go by column, and that of None is for every column."""
         settings = _read_file(file) if file else {}
         columns, merged = settings.get("columns") or {}, []
+        unclaimed = [name for name in columns if name not in rules]  # each of the file's rules goes to one option
         for name, rule in rules.items():
             if name is None:
                 settings = _overlaid(settings, rule)
             else:
-                same = find_name("column", name, columns) if file and Names(columns).meant_by(name) else None
-                columns[name] = _overlaid(_as_rule(columns.pop(same)) if same else {}, rule)
-                merged += [(same, name)] if same and same != name else []
+                if name not in columns and Names(unclaimed).meant_by(name):
+                    unclaimed.remove(same := find_name("column", name, unclaimed))
+                    columns[name] = columns.pop(same)
+                    merged.append((same, name))
+                columns[name] = _overlaid(_as_rule(columns[name]) if name in columns else {}, rule)
         combined = cls(**settings | {"columns": columns, "attacker": attacker or settings.get("attacker")})
         combined._merged = merged
         return combined

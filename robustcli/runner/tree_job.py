@@ -14,6 +14,7 @@ from robustcli.data.folds import fold_rows
 from robustcli.data.own_task import load_own_task
 from robustcli.data.tasks import Dataset, load_task
 from robustcli.errors import InputError
+from robustcli.model.importers import to_model
 from robustcli.records.record import Curve, Job, Margins
 from robustcli.runner.own import is_own, method_named
 from robustcli.runner.schema import MAX_REPEATS
@@ -72,7 +73,8 @@ def _measure(job: Job, model: Any, dataset: Dataset, seconds: Callable[[], float
     start = seconds()
     model.fit(X_train, y_train)
     fitted = seconds()
-    result = verify(model, X_test, y_test, epsilon=epsilon, budget=job.budget)
+    audited = model if dataset.markers is None else replace(to_model(model), scaled_markers=dataset.markers)
+    result = verify(audited, X_test, y_test, epsilon=epsilon, budget=job.budget)
     metrics = {
         "fit_seconds": round(fitted - start, 6),
         "verify_seconds": round(seconds() - fitted, 6),

@@ -1,6 +1,7 @@
 """Decide, row by row, whether any point of the threat box is misclassified."""
 
 from dataclasses import replace
+from functools import cache
 from itertools import repeat
 from numbers import Integral, Real
 from typing import Any
@@ -70,7 +71,7 @@ def verify_table(
 ) -> Verification:
     """Verify rows from `model.encode`. An imported model's own library is asked about every row and every attack."""
     check_limits(threat, X, model.columns)
-    model = with_markers(model, X, threat)
+    model, threat = with_markers(model, X, threat)
     with asking_about(model, X, n_jobs) as answers:
         verdicts, adversarial, predicted = decide(model.trees, X, labels, threat, budget, n_jobs)
     if answers:
@@ -125,6 +126,11 @@ def read_labels(model: Model, y: ArrayLike, n_rows: int) -> Ints:
     else:  # Python's equality, under which 1, 1.0 and True are one label
         index = {label: position for position, label in enumerate(classes.tolist())}
         labels = np.fromiter(map(index.get, targets.tolist(), repeat(-1)), np.int64, n_rows)
+    if model.reads_as_files_do and (labels < 0).any():
+        from robustcli.words import matcher  # it imports pandas
+
+        look_up, index = cache(matcher(classes.tolist())), {label: at for at, label in enumerate(classes.tolist())}
+        labels[labels < 0] = [index.get(look_up(str(label)), -1) for label in targets[labels < 0].tolist()]
     if (labels < 0).all():
         raise InputError(
             f"No label in y (such as {targets.item(0)!r:.60}) is one of the model's classes, "

@@ -4,6 +4,7 @@ import io
 import json
 from dataclasses import replace
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from numpy.testing import assert_array_equal
 from sklearn.ensemble import RandomForestClassifier
 
 from robustcli import ThreatModel, load_model, verify
+from robustcli.errors import InputError
 from robustcli.model.importers import to_model
 
 
@@ -56,6 +58,51 @@ def test_a_marker_outlasts_the_decimal_mark(cli, options):
     assert_array_equal(np.isnan(load_model("m").encode(rows))[:, 0], rows["a"] < 0)
     for reading in ("points.csv", "commas.csv", "commas.csv --decimal ,"):
         assert_array_equal(predictions(cli, f"predict m {reading}"), rows["y"])
+
+
+def test_a_column_of_float32_holds_its_marker_rounded(cli):
+    rows = pd.DataFrame({"a": [-99.9, 1.5, 2.5] * 50, "y": [1, 0, 1] * 50}).astype({"a": "float32"})
+    rows.to_parquet("t.parquet")
+    cli("fit t.parquet --target y --na -99.9 --epsilon 1% --method fprdt --out m")
+    model = load_model("m")
+    assert model.ranges.tolist() == [[1.5, 2.5]]
+    for frame in (rows, rows.astype({"a": "Float32"})):
+        assert_array_equal(np.isnan(model.encode(frame))[:, 0], rows["a"] < 0)
+
+
+def test_labels_are_spelled_as_in_the_file_and_lists_are_refused(cli):
+    rows = pd.DataFrame({"a": [0, 0, 1, 1] * 50, "y": ["Fraud", "fraud ", "ok", "ok"] * 50})
+    rows.to_csv("t.csv", index=False)
+    cli("fit t.csv --target y --epsilon 0.1 --method fprdt --out m")
+    assert verify(load_model("m"), rows, rows["y"]).robust_accuracy == 1
+    with pytest.raises(InputError, match="lists"):
+        load_model("m").predict(rows.assign(a=[[1]] * 200))
+
+
+def test_any_category_includes_a_marker(cli):
+    pd.DataFrame({"code": [-1, 1, 2, 3] * 50, "y": [1, 0, 0, 0] * 50}).to_csv("t.csv", index=False)
+    cli("fit t.csv --target y --category code --na -1 --epsilon code=0 --method fprdt --out m")
+    found = json.loads(cli("verify m t.csv --epsilon code=any --json").out)
+    assert (found["accuracy"], found["robust_accuracy"]) == (1, 0)
+
+
+def test_a_verdict_does_not_depend_on_booleans_in_other_rows(cli):
+    pd.DataFrame({"b": [0, 1, 2, 3] * 50, "y": [1, 0, 0, 0] * 50}).to_csv("t.csv", index=False)
+    cli("fit t.csv --target y --na 0 --epsilon 1 --method decision-tree --out m")
+    pd.DataFrame({"b": [True, False]}).to_csv("new.csv", index=False)
+    found = pd.read_csv(io.StringIO(cli("predict m new.csv").out))
+    assert found[["prediction", "stable"]].to_numpy().tolist() == [[0, False], [1, True]]
+
+
+@pytest.mark.parametrize(("epsilon", "robust"), [(0.05, 1), (0.15, 0.75), (0.25, 0.5)])
+def test_an_experiment_counts_moves_onto_a_marker(cli, epsilon, robust):
+    rows = pd.DataFrame({"x": [-1, 0, 1, 10] * 50, "land": "DE", "y": [1, 0, 0, 0] * 50})
+    rows.to_csv("t.csv", index=False)
+    table = f"{{file: t.csv, target: y, na: ['-1'], epsilon: {epsilon}}}"
+    Path("e.yaml").write_text(f"datasets: [{table}]\nmethods: [decision-tree, fprdt]\nrepeats: 1")
+    cli("run e.yaml --jobs 1 --out out")
+    means = pd.read_csv("out/results.csv").groupby("method")[["accuracy", "robust_accuracy"]].mean()
+    assert means.to_numpy() == pytest.approx(np.array([[1, robust]] * 2))
 
 
 @pytest.mark.parametrize("seed", range(12))

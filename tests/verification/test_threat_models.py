@@ -283,3 +283,13 @@ def test_many_free_categories_are_broken_without_trying_every_combination():
     result = verify(model, X[:50], y[:50], ThreatModel(columns=dict.fromkeys(X, "any")), budget=10**6)
     assert result.broken.all()
     assert (model.predict(result.model.decode(result.adversarial)) != y[:50]).all()
+
+
+@pytest.mark.parametrize("listed", ["epsilon: 0.1", "columns: {net amount: 1}", "columns: {Net Amount: 1}"])
+def test_an_option_never_replaces_another_that_is_spelled_nearly_alike(tmp_path, listed):
+    (file := tmp_path / "threat.yaml").write_text(listed)
+    threat = ThreatModel.combine(file, {"net amount": {"up": "2"}, "net_amount": {"down": "3"}}, None)
+    with pytest.raises(InputError, match="twice"):
+        threat.resolve(["net amount"], {}, [0, 1], None)
+    both = ThreatModel.combine(file, {"rate": {"epsilon": "2"}, "Rate": {"epsilon": "3"}}, None)
+    assert both.resolve(["rate", "Rate", "net amount"], {}, [0, 1], None).up[:2].tolist() == [2, 3]

@@ -14,7 +14,16 @@ import pyarrow.compute as pc
 from robustcli.data.tables.numbers import AmbiguousNumberError, Notation, matches, parse_numbers, plain_numbers
 from robustcli.errors import InputError
 from robustcli.names import PADDING, Names, listed, shown
-from robustcli.words import BOOLEANS, respell, spell_as, spell_number, unify
+from robustcli.words import (
+    BOOLEANS,
+    marker_numbers,
+    marker_words,
+    respell,
+    spell_as,
+    spell_number,
+    unify,
+    without_markers,
+)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -81,9 +90,9 @@ class Table:
     def numbers(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         """The cells as float64, and a flag on those that are words. Words and missing cells give NaN."""
         cells, is_word = self.columns[name], np.zeros(len(self), bool)
-        if cells.type == pa.float64():
+        if pa.types.is_floating(cells.type):
             values = cells.to_numpy()
-        elif pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type):
+        elif pa.types.is_integer(cells.type):
             values = cells.cast(pa.float64(), safe=False).to_numpy()
         elif (values := self._plain_numbers(name)) is None:
             texts, codes = self.distinct(name)
@@ -92,9 +101,7 @@ class Table:
             except AmbiguousNumberError as doubt:
                 remedy = "Name the decimal mark with --decimal . or --decimal ,"
                 raise self.error(name, doubt.row, f"may have decimals or thousands. {remedy}") from None
-        if self.missing:
-            values = np.where(np.isin(values, self._missing_numbers), np.nan, values)
-        return values, is_word
+        return without_markers(values, self.missing_numbers), is_word
 
     def spellings(self, name: str) -> pd.Categorical:
         """The trimmed cells as categories. Fractions get one spelling, so that 1,50 and 1.5 are the same."""
@@ -129,13 +136,22 @@ class Table:
         by_spelling.update(zip(unknown, _typed_labels(unknown).tolist(), strict=True))
         return np.array([by_spelling[word] for word in typed], dtype)[words.codes]
 
-    @property
+    @cached_property
     def markers(self) -> tuple[str, ...]:
         """The user's markers of missing cells. Numbers are spelled as programs do, whatever this file's notation."""
+        if not self.missing:
+            return ()
+        point, comma = (parse_numbers(pa.array(self.missing), Notation(mark))[0] for mark in ".,")
+        first, second = (comma, point) if self.notation.stated == "," else (point, comma)
+        numbers = np.where(np.isnan(first), second, first)  # a model may have got one from a file with the other mark
         return tuple(
-            word if np.isnan(number) or number == pd.to_numeric(word, errors="coerce") else spell_number(number)
-            for word, number in zip(self.missing, self._missing_numbers, strict=True)
+            word if np.isnan(number) or number in marker_numbers([word]) else spell_number(number)
+            for word, number in zip(self.missing, numbers, strict=True)
         )
+
+    @cached_property
+    def missing_numbers(self) -> np.ndarray:
+        return marker_numbers(self.markers)
 
     def _plain_numbers(self, name: str) -> np.ndarray | None:
         """Cast the cells if that reads them all, which spares listing the different ones."""
@@ -147,7 +163,7 @@ class Table:
 
     def _trim(self, cells: pa.ChunkedArray) -> pa.ChunkedArray:
         cells = pc.utf8_trim(cells, PADDING)
-        markers = pa.array(["", *(word.strip().lower() for word in self.missing)])
+        markers = pa.array(["", *marker_words(self.missing)])
         return pc.if_else(pc.is_in(pc.utf8_lower(cells) if self.missing else cells, markers), None, cells)
 
     def _as_text(self, name: str, cells: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -170,15 +186,6 @@ class Table:
     @cached_property
     def _known(self) -> Names:
         return Names(self.columns)
-
-    @cached_property
-    def _missing_numbers(self) -> np.ndarray:
-        """The numbers among the user's markers of missing cells, with NaN for each other marker."""
-        if not self.missing:
-            return np.empty(0)
-        point, comma = (parse_numbers(pa.array(self.missing), Notation(mark))[0] for mark in ".,")
-        first, second = (comma, point) if self.notation.stated == "," else (point, comma)
-        return np.where(np.isnan(first), second, first)  # a model may have got it from a file with the other mark
 
 
 def _encode(cells: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:

@@ -200,7 +200,7 @@ def _with_zero_as_missing(trees: Ensemble, missing_kinds: Ints) -> Ensemble:
     affected = set(features[numeric & (missing_kinds == _ZERO_MISSING)].tolist())
     if affected & set(features[numeric & (missing_kinds == _NAN_MISSING)].tolist()):
         raise refusal(_NAME, "only some of its trees read zero as missing", "Fit them all with one zero_as_missing")
-    return read_as_missing(trees, affected, _BELOW_ZERO, _ZERO) if affected else trees
+    return read_as_missing(trees, dict.fromkeys(affected, (_BELOW_ZERO, _ZERO))) if affected else trees
 
 
 def _named_categories(header: Section, footer: str) -> dict[int, tuple[Any, ...]]:

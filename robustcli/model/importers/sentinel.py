@@ -3,7 +3,8 @@
 An attacker can move a cell onto that number, so it must be part of the trees; recoding the rows would not do.
 """
 
-from collections.abc import Container
+from collections.abc import Mapping
+from functools import partial
 from math import inf, nextafter
 from typing import Any
 
@@ -16,15 +17,12 @@ from robustcli.model.ensemble import LEAF, NODE, NUMERIC, Ensemble
 MAX_NODES = 2_000_000
 
 
-def read_as_missing(trees: Ensemble, features: Container[int], below: float, last: float) -> Ensemble:
-    """Return trees that route `below < x <= last` in these features as they route NaN.
+def read_as_missing(trees: Ensemble, spans: Mapping[int, tuple[float, float]]) -> Ensemble:
+    """Return trees that route each feature's span, `below < x <= last`, as they route NaN.
 
     A split then changes sides up to three times along its feature, and each stretch gets its own copy of a subtree.
     """
     old = trees.nodes.tolist()
-
-    def side(x: float, threshold: float, missing_left: bool) -> bool:
-        return missing_left if below < x <= last else x <= threshold
 
     nodes: list[list[Any]] = []
     sources, roots = [], []
@@ -36,17 +34,17 @@ def read_as_missing(trees: Ensemble, features: Container[int], below: float, las
             at, stretches, parent, field = stack.pop()
             threshold, feature, left, right, category_set, missing_left = node = list(old[at])
             branches = [] if feature == LEAF else [(left, stretches), (right, stretches)]
-            if branches and category_set == NUMERIC and feature in features:
-                low, high = stretches.get(feature, (-inf, inf))
+            if branches and category_set == NUMERIC and feature in spans:
+                (below, last), (low, high) = spans[feature], stretches.get(feature, (-inf, inf))
+                side = partial(_goes_left, threshold, missing_left, below, last)
                 turns = (
                     cut
                     for cut in (threshold, below, last)
-                    if low < cut < high
-                    and side(cut, threshold, missing_left) != side(nextafter(cut, inf), threshold, missing_left)
+                    if low < cut < high and side(cut) != side(nextafter(cut, inf))
                 )
                 cut = next(turns, None)
                 if cut is None:
-                    stack.append((left if side(high, threshold, missing_left) else right, stretches, parent, field))
+                    stack.append((left if side(high) else right, stretches, parent, field))
                     continue
                 node = [cut, feature, 0, 0, NUMERIC, last <= cut]  # NaN goes wherever the number does
                 branches = [(at, stretches | {feature: stretch}) for stretch in ((low, cut), (cut, high))]
@@ -63,3 +61,7 @@ def read_as_missing(trees: Ensemble, features: Container[int], below: float, las
     return trees._replace(
         nodes=np.array(list(map(tuple, nodes)), NODE), values=trees.values[sources], roots=np.array(roots, np.uint32)
     )
+
+
+def _goes_left(threshold: float, missing_left: bool, below: float, last: float, x: float) -> bool:
+    return missing_left if below < x <= last else x <= threshold

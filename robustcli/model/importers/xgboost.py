@@ -146,7 +146,8 @@ def _read(learner: dict[str, Any], rounds: int, missing: float) -> Model:
         if model.categories:
             raise refusal(_NAME, f"it has categories and missing={missing}", "Fit it with NaN for missing cells")
         number = np.array([missing], np.float32)
-        trees = read_as_missing(trees, range(model.n_features), _below(number).item(), float32_cut(number).item())
+        span = _below(number).item(), float32_cut(number).item()
+        trees = read_as_missing(trees, dict.fromkeys(range(model.n_features), span))
     return replace(model, trees=trees)
 
 
@@ -176,6 +177,7 @@ def _array(values: list[Any], code: str = "q") -> np.ndarray:
         raise ValueError("indices must be whole numbers, and conditions numbers") from None
 
 
+@np.errstate(over="ignore", invalid="ignore")  # what float32 cannot hold is refused as not finite
 def _trees(learner: dict[str, Any], base: Floats) -> Ensemble:
     forest = _forest(learner)
     documents, outputs = forest["trees"], _array(forest["tree_info"])
@@ -196,8 +198,7 @@ def _trees(learner: dict[str, Any], base: Floats) -> Ensemble:
         _array(reduce(iadd, (tree[field] for tree in documents), []), "d" if field == "split_conditions" else "q")
         for field in _NODE_FIELDS
     )
-    with np.errstate(over="ignore"):
-        numbers = conditions.astype(np.float32)  # at a leaf, its score
+    numbers = conditions.astype(np.float32)  # at a leaf, its score
     is_leaf, orphans = left == -1, (parents < 0) | (parents >= np.repeat(sizes, sizes))
     if np.delete(orphans, first_nodes(sizes)).any() or (is_leaf & (right != -1)).any():
         raise ValueError("a parent or a child is not a node of its tree")
