@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from robustcli.errors import InputError
 from robustcli.names import fold
 
 BOOLEANS = ("false", "true")
@@ -44,6 +45,15 @@ def without_markers(values: np.ndarray, numbers: np.ndarray) -> np.ndarray:
     with np.errstate(over="ignore"):
         rounded = numbers.astype(values.dtype) if values.dtype.kind == "f" else numbers
     return np.where(np.isin(values, rounded), np.nan, values.astype(np.float64))
+
+
+def refuse_marked_booleans(column: object, numbers: np.ndarray) -> None:
+    """Call it for booleans that are read as numbers. A model may have been fitted with `false` empty, or not."""
+    if np.isin(numbers, (0, 1)).any():
+        raise InputError(
+            f"Column {column!r:.60} holds booleans where numbers are expected, and --na names 0 or 1. If that means "
+            "an empty cell here too, write the column as 0 and 1. If not, empty the others' cells and leave --na out."
+        )
 
 
 def respell(codes: np.ndarray, spellings: Sequence[str | None]) -> pd.Categorical:

@@ -124,12 +124,14 @@ def _as_rows(X: Any) -> Any:
 def _by_column(X: Any, titles: Sequence[Any], categories: Categories, markers: Sequence[str] | None) -> Floats:
     import pandas as pd
 
-    from robustcli.words import marker_numbers, without_markers
+    from robustcli.words import BOOLEANS, marker_numbers, refuse_marked_booleans, without_markers
 
     frame, table, empty = pd.DataFrame(X), np.empty(X.shape), marker_numbers(markers or ())
     for feature, title in enumerate(titles):
         cells, known = frame.iloc[:, feature], categories.get(feature)
         if known is None and cells.dtype.kind in "biuf":
+            if cells.dtype.kind == "b":
+                refuse_marked_booleans(title, empty)
             width = cells.dtype.itemsize if cells.dtype.kind == "f" else 8
             table[:, feature] = without_markers(cells.to_numpy(f"f{width}", na_value=np.nan), empty)
             continue
@@ -137,6 +139,8 @@ def _by_column(X: Any, titles: Sequence[Any], categories: Categories, markers: S
             which, found = pd.factorize(cells)  # a missing cell gets -1, and so the NaN at the end
         except TypeError:
             raise InputError(f"Column {title!r} holds lists or the like. Give each cell one number or word.") from None
+        if known is None and len(empty) and any(fold(str(cell)) in BOOLEANS for cell in found):
+            refuse_marked_booleans(title, empty)
         distinct = found.tolist() if markers is None else _as_in_a_file(found.tolist(), known, markers)
         values, filled = np.full(len(distinct) + 1, np.nan), [cell for cell in distinct if cell is not None]
         coded = without_markers(_numbers(filled, title), empty) if known is None else _codes(filled, known, title)

@@ -86,12 +86,14 @@ def test_any_category_includes_a_marker(cli):
     assert (found["accuracy"], found["robust_accuracy"]) == (1, 0)
 
 
-def test_a_verdict_does_not_depend_on_booleans_in_other_rows(cli):
+def test_booleans_that_a_marker_may_mean_are_refused(cli):
     pd.DataFrame({"b": [0, 1, 2, 3] * 50, "y": [1, 0, 0, 0] * 50}).to_csv("t.csv", index=False)
     cli("fit t.csv --target y --na 0 --epsilon 1 --method decision-tree --out m")
     pd.DataFrame({"b": [True, False]}).to_csv("new.csv", index=False)
-    found = pd.read_csv(io.StringIO(cli("predict m new.csv").out))
-    assert found[["prediction", "stable"]].to_numpy().tolist() == [[0, False], [1, True]]
+    assert "write the column as 0 and 1" in cli("predict m new.csv").said
+    for cells in ([True], ["1", "false"]):
+        with pytest.raises(InputError, match="holds booleans"):
+            load_model("m").predict(pd.DataFrame({"b": cells}))
 
 
 @pytest.mark.parametrize(("epsilon", "robust"), [(0.05, 1), (0.15, 0.75), (0.25, 0.5)])

@@ -14,7 +14,7 @@ from robustcli.data.tables.numbers import is_number, matches
 from robustcli.data.tables.table import Table
 from robustcli.errors import InputError
 from robustcli.names import find_columns, listed, shown
-from robustcli.words import BOOLEANS, spell_as, without_markers
+from robustcli.words import BOOLEANS, refuse_marked_booleans, spell_as
 
 # $5, 5%, 2.5 kg and (5.00) are quantities; 4G, 3rd and 36 months may well be categories.
 _QUANTITY = r"^[-+(]?\p{Sc} ?-?\d[\d., ]*\)?$|^-?\d[\d., ]*[%\p{Sc}-]$|^\([\d.,]+\)$|^([A-Z]{3} )-?[\d.,]+[.,]\d+$"
@@ -82,8 +82,8 @@ def _required_numbers(table: Table, name: str) -> np.ndarray:
     if is_word.any() and np.isnan(values).all():
         words = table.words(name)
         if set(words.categories) <= set(BOOLEANS):
-            values = np.array([*map(BOOLEANS.index, words.categories), np.nan])[words.codes]
-            return without_markers(values, table.missing_numbers)
+            refuse_marked_booleans(name, table.missing_numbers)
+            return np.array([*map(BOOLEANS.index, words.categories), np.nan])[words.codes]
     _check_numbers(table, name, values, is_word, "Correct it, or mark it as missing with --na.")
     return values
 
