@@ -165,7 +165,7 @@ def _carry_out(
         site, crew = (site, Crew(cluster=cluster)) if cluster else share_out(work, site, workers)
         stderr.print(*work.results.warnings(), str(work), *forecast(work, site, crew), sep="\n")
         try:
-            with job_progress(work.jobs, work.n_due) as progress:
+            with job_progress(work) as progress:
                 results = run_jobs(
                     work,
                     site,

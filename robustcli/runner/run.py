@@ -1,7 +1,7 @@
 """Bringing an output folder up to date with a request."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import product
@@ -37,8 +37,9 @@ class Work:
     n_done: int
 
     @property
-    def n_due(self) -> int:
-        return len(_Standing(self).due)
+    def due(self) -> set[str]:
+        """The keys of the jobs to run."""
+        return _Standing(self).due
 
     def assignments(self) -> list[Assignment]:
         """Long jobs first, but each task's together, so that a worker loads it once."""
@@ -52,7 +53,7 @@ class Work:
         return sorted(assignments, key=lambda one: (-longest[one.job.dataset], one.job.dataset, -one.estimate))
 
     def __str__(self) -> str:
-        n_due = self.n_due
+        n_due = len(self.due)
         skipped = f", {len(self.jobs) - n_due} skipped after a timeout" if n_due < len(self.jobs) else ""
         total = self.n_done + len(self.jobs)
         return f"{total} jobs: {self.n_done} already done, {n_due} to run{skipped}, in {self.folder.path}."
@@ -123,12 +124,12 @@ def run_jobs(
     crew: Crew,
     *,
     notify: Notify,
-    on_record: Callable[[Record, int], None],
+    on_record: Callable[[Record, Collection[str]], None],
     publish: Callable[[Results], None],
 ) -> Results:
     """Run the jobs, saving each record as it arrives. The caller holds the folder's lock.
 
-    `on_record` gets each record and the number of jobs in the whole run, which timeouts lower.
+    `on_record` gets each record and the keys of all the run's jobs, less those skipped after a timeout.
     results.csv is written, and `publish` called, at the start as well as at the end, so that not even a killed run
     leaves the figures of other settings in the folder.
     """
@@ -147,7 +148,7 @@ def run_jobs(
                 save(record)
                 results.records[record.job.key] = record
                 standing.add(record)
-                on_record(record, len(standing.due))
+                on_record(record, standing.due)
     finally:
         folder.write_results(results)
         publish(results)

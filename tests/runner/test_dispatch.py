@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 from distributed.worker_memory import parse_memory_limit
 
+from robustcli.cli.progress import JobProgress, bars
 from robustcli.data.store import Store
 from robustcli.errors import InputError
 from robustcli.records.folder import Folder
@@ -28,6 +29,17 @@ SITE = Site(Store())
 def work_for(folder, **options):
     request = make_request("quickstart", datasets=["ionos", "spam"], methods=["fprdt", "adaboost"], **options)
     return prepare(request, Store(), Folder(folder))
+
+
+def test_progress_counts_long_jobs_for_more_and_ends_full_when_some_are_skipped(tmp_path):
+    work, progress = work_for(tmp_path), bars(disable=True)
+    jobs, shown = [one.job for one in work.assignments()], JobProgress(progress, work, work.due)
+    for job in jobs[:25]:  # the slower method on the larger table
+        shown.ended(failure(job, "a reason"), work.due)
+    assert progress.tasks[0].percentage > 50
+    assert progress.tasks[0].fields["count"] == "25/100"
+    shown.ended(failure(jobs[25], "a reason"), {job.key for job in jobs[:26]})
+    assert progress.tasks[0].percentage == 100
 
 
 def cells_in_order(work):
