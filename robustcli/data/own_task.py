@@ -63,8 +63,10 @@ def _load(file: TableFile) -> tuple[Dataset, Outline]:
     values[missing] = np.nan  # one bit pattern, for the digest
     X = min_max_scaled(values)
     X[:, categorical] = values[:, categorical]
-    markers = min_max_scaled(values, numbers[:, None])
-    markers[:, categorical] = np.nan
+    markers = None
+    if len(numbers):
+        markers = min_max_scaled(values, numbers[:, None])
+        markers[:, categorical] = np.nan
     fingerprint = digest(values, np.r_[y, np.array(categorical, np.int64), numbers.view(np.int64)])
     return Dataset(X, y, fingerprint, categorical, markers), Outline(
         fingerprint,

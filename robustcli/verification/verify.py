@@ -119,17 +119,17 @@ def read_labels(model: Model, y: ArrayLike, n_rows: int) -> Ints:
     if targets.shape not in ((n_rows,), (n_rows, 1)):
         raise InputError(f"X has {n_rows} rows but y has the shape {targets.shape}. Give one label for each row.")
     targets, classes = targets.ravel(), model.classes
+    index = {label: position for position, label in enumerate(classes.tolist())}
     if targets.dtype == classes.dtype and classes.dtype.kind in "biufU":
         order = np.argsort(classes)
         nearest = order[np.searchsorted(classes[order][:-1], targets)]
         labels = np.where(classes[nearest] == targets, nearest, -1)
     else:  # Python's equality, under which 1, 1.0 and True are one label
-        index = {label: position for position, label in enumerate(classes.tolist())}
         labels = np.fromiter(map(index.get, targets.tolist(), repeat(-1)), np.int64, n_rows)
     if model.reads_as_files_do and (labels < 0).any():
         from robustcli.words import matcher  # it imports pandas
 
-        look_up, index = cache(matcher(classes.tolist())), {label: at for at, label in enumerate(classes.tolist())}
+        look_up = cache(matcher(classes.tolist()))
         labels[labels < 0] = [index.get(look_up(str(label)), -1) for label in targets[labels < 0].tolist()]
     if (labels < 0).all():
         raise InputError(
